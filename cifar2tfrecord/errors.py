@@ -1,0 +1,43 @@
+"""The one error type: what is wrong, where, and what to do about it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+
+@dataclass(eq=False)
+class CifarError(Exception):
+    """Bad data or a failed operation. Records and byte offsets count from 0."""
+
+    message: str
+    hint: str | None = None
+    file: str | None = None
+    record: int | None = None
+    offset: int | None = None
+
+    @property
+    def finding(self) -> str:
+        """The place and the message, without the hint."""
+        place = [self.file] if self.file else []
+        if self.record is not None:
+            place.append(f"record {self.record}")
+        if self.offset is not None:
+            place.append(f"offset {self.offset}")
+        return f"{', '.join(place)}: {self.message}" if place else self.message
+
+    def __str__(self) -> str:
+        return f"{self.finding}\nHint: {self.hint}" if self.hint else self.finding
+
+
+@contextmanager
+def blaming(file: object = None) -> Iterator[None]:
+    """Make system errors ours, and name `file` in errors that name none."""
+    name = None if file is None else str(file)
+    try:
+        yield
+    except CifarError as error:
+        error.file = error.file or name
+        raise
+    except OSError as error:
+        culprit = name if error.filename is None else str(error.filename)
+        raise CifarError(error.strerror or str(error), file=culprit) from error

@@ -1,0 +1,96 @@
+"""Parse any tf.train.Example, for records that fit none of the known layouts."""
+
+from typing import Any
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
+from google.protobuf.message import DecodeError
+
+from ..errors import CifarError
+from ..schema import IMAGE, IMAGE_BYTES, MAX_CLASSES
+from ..text import listed
+
+_MESSAGES = """
+name: "example.proto" syntax: "proto3"
+message_type {
+  name: "Bytes"
+  field { name: "value" number: 1 label: LABEL_REPEATED type: TYPE_BYTES }
+}
+message_type {
+  name: "Floats"
+  field { name: "value" number: 1 label: LABEL_REPEATED type: TYPE_FLOAT }
+}
+message_type {
+  name: "Ints"
+  field { name: "value" number: 1 label: LABEL_REPEATED type: TYPE_INT64 }
+}
+message_type {
+  name: "Feature"
+  oneof_decl { name: "kind" }
+  field { name: "bytes_list" number: 1 type_name: "Bytes" oneof_index: 0 }
+  field { name: "float_list" number: 2 type_name: "Floats" oneof_index: 0 }
+  field { name: "int64_list" number: 3 type_name: "Ints" oneof_index: 0 }
+}
+message_type {
+  name: "Features"
+  nested_type {
+    name: "FeatureEntry"
+    options { map_entry: true }
+    field { name: "key" number: 1 type: TYPE_STRING }
+    field { name: "value" number: 2 type_name: "Feature" }
+  }
+  field { name: "feature" number: 1 label: LABEL_REPEATED type_name: "FeatureEntry" }
+}
+message_type {
+  name: "Example"
+  field { name: "features" number: 1 type_name: "Features" }
+}
+"""
+
+_HINT = f"read_and_decode needs {IMAGE} ({IMAGE_BYTES:,} uint8 bytes) and label (one int64)"
+
+# A pool of our own cannot clash with TensorFlow's or another package's copy of these messages.
+_pool = descriptor_pool.DescriptorPool()
+_pool.Add(text_format.Parse(_MESSAGES, descriptor_pb2.FileDescriptorProto()))
+_Example: Any = message_factory.GetMessageClass(_pool.FindMessageTypeByName("Example"))
+
+
+def parse(payload: memoryview, keys: tuple[str, ...]) -> tuple[bytes, list[int]]:
+    """The image, and the value of each label."""
+    features = _features(payload)
+    image = _single(features, IMAGE, "bytes_list")
+    if len(image) != IMAGE_BYTES:
+        raise CifarError(f"{IMAGE} has {len(image):,} bytes, expected {IMAGE_BYTES:,}", _HINT)
+    labels = []
+    for key in keys:
+        label = _single(features, key, "int64_list")
+        if not 0 <= label < MAX_CLASSES:
+            raise CifarError(f"{key} is {label}, expected 0 to {MAX_CLASSES - 1}", _HINT)
+        labels.append(label)
+    return image, labels
+
+
+def has_label(payload: memoryview, key: str) -> bool:
+    try:
+        _single(_features(payload), key, "int64_list")
+    except CifarError:
+        return False
+    return True
+
+
+def _features(payload: memoryview) -> Any:
+    try:
+        return _Example.FromString(payload).features.feature
+    except DecodeError:
+        raise CifarError("the record is not a tf.train.Example", _HINT) from None
+
+
+def _single(features: Any, key: str, kind: str) -> Any:
+    if key not in features:
+        found = listed([name[:40] for name in sorted(features)])
+        raise CifarError(f"the record has no {key}; it has {found}", _HINT)
+    values = getattr(features[key], kind).value
+    if len(values) != 1:
+        actual = features[key].WhichOneof("kind") or kind
+        count = len(getattr(features[key], actual).value)
+        raise CifarError(f"{key} is {actual}[{count}], expected {kind}[1]", _HINT)
+    return values[0]
