@@ -1,0 +1,144 @@
+"""Convert a source into shards."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from .dataset import AnyPath, Paths, path_list
+from .errors import CifarError
+from .records import example
+from .shards import sidecars
+from .shards.digest import Digest
+from .shards.manifest import MAX_SHARDS, Entry, Manifest, shard_name
+from .shards.publishing import publish
+from .shards.staging import staging, write_synced
+from .sources.opening import Source, open_source
+from .text import counted
+from .threads import Crew, Progress
+
+
+@dataclass(frozen=True)
+class ConvertedSplit:
+    records: int
+    size: int
+    files: list[str]
+
+
+@dataclass(frozen=True)
+class Conversion:
+    folder: str
+    splits: dict[str, ConvertedSplit]
+    class_names: dict[str, list[str]]
+
+
+class _Cut(NamedTuple):
+    """The records that go into one shard."""
+
+    split: str
+    file: str
+    source_split: str
+    start: int
+    stop: int
+
+
+def convert(
+    source: Paths,
+    out: AnyPath,
+    *,
+    shards: int = 8,
+    validation: int = 0,
+    compression: Literal["none", "gzip"] | None = None,
+    index: bool = False,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> Conversion:
+    """Write a CIFAR folder, archive or list of batch files as TFRecord shards in `out`.
+
+    `shards` is per split. `validation` moves that many records from the end of train into a
+    split of their own. `index` adds the index files of DALI and the tfrecord package.
+    """
+    gzip = compression == "gzip"
+    if compression not in (None, "none", "gzip"):
+        raise CifarError(f"compression is {compression!r}, expected 'none' or 'gzip'")
+    if not 1 <= shards <= MAX_SHARDS:
+        raise CifarError(f"shards is {shards}, expected 1 to {MAX_SHARDS:,}")
+    if index and gzip:
+        message = "an index holds byte offsets, and readers cannot seek to those in a gzip file"
+        raise CifarError(message, "leave out --index or --compression gzip")
+
+    folder = Path(*path_list(out))
+    with staging(folder) as stage:
+        with open_source(source, scratch_in=stage) as opened:
+            cuts = list(_plan(opened, shards, validation, gzip))
+            manifest = _write(opened, cuts, stage, gzip, index, progress)
+        splits = {
+            split: ConvertedSplit(
+                records=sum(entry.records for entry in entries),
+                size=sum((stage / entry.file).stat().st_size for entry in entries),
+                files=[str(folder / entry.file) for entry in entries],
+            )
+            for split, entries in manifest.splits.items()
+        }
+        publish(stage, folder, manifest, overwrite)
+    return Conversion(str(folder), splits, manifest.class_names)
+
+
+def _plan(source: Source, shards: int, validation: int, gzip: bool) -> Iterator[_Cut]:
+    train = source.records("train")
+    if validation and not 0 < validation < train:
+        message = f"cannot hold out {validation:,} of {counted(train, 'training record')}"
+        raise CifarError(message, "--validation must leave at least one record to train on")
+    for split, source_split, start, stop in (
+        ("train", "train", 0, train - validation),
+        ("validation", "train", train - validation, train),
+        ("test", "test", 0, source.records("test")),
+    ):
+        if count := min(shards, stop - start):
+            edges = [start + (stop - start) * number // count for number in range(count + 1)]
+            for number, span in enumerate(pairwise(edges)):
+                yield _Cut(split, shard_name(split, number, count, gzip), source_split, *span)
+
+
+def _write(
+    source: Source,
+    cuts: list[_Cut],
+    stage: Path,
+    gzip: bool,
+    index: bool,
+    progress: Progress | None,
+) -> Manifest:
+    crew = Crew(progress, source.known_records())
+
+    def write_shard(cut: _Cut) -> Entry:
+        blocks = crew.watch(source.blocks(cut.source_split, cut.start, cut.stop))
+        digest = _write_file(stage / cut.file, map(example.encode, blocks), gzip)
+        return Entry(cut.file, cut.stop - cut.start, digest)
+
+    splits: dict[str, list[Entry]] = {}
+    for cut, entry in zip(cuts, crew.map(write_shard, cuts), strict=True):
+        splits.setdefault(cut.split, []).append(entry)
+
+    extras: dict[str, Iterable[bytes]] = {}
+    if not gzip:  # TFDS cannot read gzip.
+        extras |= {
+            name: [text] for name, text in sidecars.tfds_files(source.class_names, splits).items()
+        }
+    if index:
+        (stage / "index").mkdir()
+        extras |= {sidecars.index_name(c.file): sidecars.index_lines(stage / c.file) for c in cuts}
+    digests = crew.map(lambda name: _write_file(stage / name, extras[name]), extras)
+    return Manifest(source.class_names, splits, dict(zip(extras, digests, strict=True)), [])
+
+
+def _write_file(path: Path, chunks: Iterable[bytes | memoryview], gzip: bool = False) -> str:
+    """Return the digest of the bytes before compression."""
+    digest = Digest()
+    if gzip:
+        from .records.gzipped import compress
+
+        write_synced(path, compress(digest.passing(chunks)))
+    else:
+        write_synced(path, digest.passing(chunks))
+    return digest.hex()

@@ -1,0 +1,1 @@
+"""A folder of shards and its manifest: finding, reading, writing and publishing them."""

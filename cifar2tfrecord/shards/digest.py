@@ -1,0 +1,31 @@
+"""The digest that manifests use: XXH3-128, which costs a fortieth of SHA-256."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from xxhash import xxh3_128
+
+Chunk = TypeVar("Chunk", bound=bytes | memoryview)
+
+
+class Digest:
+    def __init__(self) -> None:
+        self.size = 0
+        self._hasher = xxh3_128()
+
+    def passing(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        """Pass the chunks on, digesting them on the way."""
+        for chunk in chunks:
+            self._hasher.update(chunk)
+            self.size += len(chunk)
+            yield chunk
+
+    def hex(self) -> str:
+        return self._hasher.hexdigest()
+
+
+def digest_of(chunks: Iterable[bytes]) -> str:
+    digest = Digest()
+    for _ in digest.passing(chunks):
+        pass
+    return digest.hex()

@@ -1,0 +1,66 @@
+"""Files beside the shards that other readers need: TFDS metadata, and DALI and PyTorch indexes."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..records import framing
+from ..schema import IMAGE, IMAGE_SHAPE, LABEL
+from .manifest import Entry, json_bytes
+from .reading import Shard
+
+_FEATURES = "tensorflow_datasets.core.features"
+
+
+def tfds_files(
+    class_names: dict[str, list[str]], splits: dict[str, list[Entry]]
+) -> dict[str, bytes]:
+    """What `tfds.builder_from_directory` reads, by file name."""
+    info = {
+        "name": f"cifar{len(class_names[LABEL])}_local",
+        "version": "1.0.0",
+        "fileFormat": "tfrecord",
+        "supervisedKeys": {"tuple": {"items": [{"featureKey": IMAGE}, {"featureKey": LABEL}]}},
+        "splits": [
+            {
+                "name": split,
+                "shardLengths": [str(entry.records) for entry in entries],
+                "filepathTemplate": "{SPLIT}-{SHARD_X_OF_Y}.tfrecords",
+            }
+            for split, entries in splits.items()
+        ],
+    }
+    shape = {"dimensions": [str(length) for length in IMAGE_SHAPE]}
+    features = {
+        IMAGE: {
+            "pythonClassName": f"{_FEATURES}.tensor_feature.Tensor",
+            "tensor": {"shape": shape, "dtype": "uint8", "encoding": "bytes"},
+        }
+    }
+    files = {}
+    for key, names in class_names.items():
+        features[key] = {
+            "pythonClassName": f"{_FEATURES}.class_label_feature.ClassLabel",
+            "classLabel": {"numClasses": str(len(names))},
+        }
+        files[f"{key}.labels.txt"] = "".join(f"{name}\n" for name in names).encode(errors="replace")
+    description = {
+        "pythonClassName": f"{_FEATURES}.features_dict.FeaturesDict",
+        "featuresDict": {"features": features},
+    }
+    return {
+        "dataset_info.json": json_bytes(info),
+        "features.json": json_bytes(description),
+        **files,
+    }
+
+
+def index_name(shard: str) -> str:
+    """In a subfolder, where a `train-*` pattern cannot catch it."""
+    return f"index/{shard}.idx"
+
+
+def index_lines(shard: Path) -> Iterator[bytes]:
+    """The offset and the framed size of each record."""
+    for records in Shard(str(shard)).framed():
+        sizes = (records.sizes + framing.HEADER + framing.FOOTER).tolist()
+        yield b"".join(b"%d %d\n" % line for line in zip(records.offsets(), sizes, strict=True))
