@@ -1,0 +1,1 @@
+"""The command line: the only click, tqdm and printing."""

@@ -1,0 +1,103 @@
+"""The commands and their options. Each is a thin layer over the function of the same name."""
+
+from typing import Any
+
+import click
+
+import cifar2tfrecord as library
+
+from . import reports
+from .terminal import reporting
+
+
+def _example(*commands: str) -> str:
+    return "\b\nExample:\n" + "\n".join(f"  cifar2tfrecord {command}" for command in commands)
+
+
+@click.group(
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog=_example("convert cifar-10-binary.tar.gz out", "verify out"),
+)
+@click.version_option(library.__version__, message="%(prog)s %(version)s")
+def cli() -> None:
+    """Convert CIFAR-10 and CIFAR-100 to sharded TFRecords, and prove them right."""
+
+
+@cli.command(epilog=_example("convert cifar-10-batches-bin out --validation 5000"))
+@click.argument("source", nargs=-1, required=True, type=click.Path())
+@click.argument("out", type=click.Path())
+@click.option(
+    "--shards",
+    default=8,
+    show_default=True,
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Shards in each split.",
+)
+@click.option(
+    "--validation",
+    default=0,
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Move the last N training records into a validation split.",
+)
+@click.option(
+    "--compression",
+    default="none",
+    show_default=True,
+    type=click.Choice(["none", "gzip"], case_sensitive=False),
+    help="Compress each shard.",
+)
+@click.option("--index", is_flag=True, help="Write index files for DALI and PyTorch.")
+@click.option("--overwrite", is_flag=True, help="Replace a different conversion in OUT.")
+@reporting(reports.conversion)
+def convert(**options: Any) -> object:
+    """Write CIFAR data as TFRecord shards.
+
+    SOURCE is a CIFAR folder, a .tar.gz, .tar or .zip of one, or batch files, in the binary or
+    the Python edition. OUT is the folder for the shards.
+    """
+    return library.convert(**options)
+
+
+@cli.command(epilog=_example("verify out --source cifar-10-batches-bin"))
+@click.argument("path", nargs=-1, required=True, type=click.Path())
+@click.option(
+    "--source",
+    multiple=True,
+    type=click.Path(),
+    metavar="SOURCE",
+    help="Compare every pixel and label with the original. Repeat it for several batch files.",
+)
+@reporting(reports.verification)
+def verify(source: tuple[str, ...], **options: Any) -> object:
+    """Check every record of a set of shards.
+
+    PATH is a folder of shards, or shard files, from any writer. Exits 1 on any fault.
+    """
+    return library.verify(source=source or None, **options)
+
+
+@cli.command(epilog=_example("inspect out --preview sheet.png"))
+@click.argument("path", nargs=-1, required=True, type=click.Path())
+@click.option("--preview", type=click.Path(), metavar="PNG", help="Draw examples of each class.")
+@reporting(reports.inspection)
+def inspect(**options: Any) -> object:
+    """Show splits, classes and pixel statistics.
+
+    PATH is anything that convert or verify takes.
+    """
+    return library.inspect(**options)
+
+
+@cli.command(epilog=_example("download cifar10 data"))
+@click.argument("name", type=click.Choice(["cifar10", "cifar100"], case_sensitive=False))
+@click.argument("folder", default=".", type=click.Path(), metavar="[DIR]")
+@click.option("--url", metavar="URL", help="A mirror's address for the archive.")
+@reporting(reports.download, unit="B")
+def download(**options: Any) -> object:
+    """Fetch an official archive and check its SHA-256.
+
+    DIR is the current folder unless you name another. A good copy there is kept.
+    """
+    return library.download(**options)

@@ -1,0 +1,136 @@
+"""Each command's result, as lines for a person."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import unicodedata
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ..text import counted, printable, quoted
+
+if TYPE_CHECKING:
+    from .. import Conversion, Download, Inspection, Verification
+
+_MAX_NAME_WIDTH = 30
+
+
+def conversion(result: Conversion) -> Iterator[str]:
+    records = sum(split.records for split in result.splits.values())
+    yield f"Wrote {counted(records, 'record')} in {_classes(result.class_names)} to {result.folder}"
+    yield from _table(
+        [
+            name,
+            counted(split.records, "record"),
+            counted(len(split.files), "shard"),
+            _size(split.size),
+        ]
+        for name, split in result.splits.items()
+    )
+
+
+def verification(result: Verification) -> Iterator[str]:
+    records = sum(split.records for split in result.splits)
+    shards = sum(split.shards for split in result.splits)
+    if result.ok:
+        yield f"OK: {counted(records, 'record')} in {counted(shards, 'shard')}"
+    else:
+        yield f"FAILED: {counted(len(result.faults), 'fault')}"
+    several_folders = len({split.folder for split in result.splits}) > 1
+    yield from _table(
+        [
+            f"{split.folder}: {split.name}" if several_folders else split.name,
+            counted(split.records, "record") if split.ok else "",
+            counted(split.shards, "shard"),
+            split.remark,
+        ]
+        for split in result.splits
+    )
+    for what in dict.fromkeys(result.unchecked):
+        yield f"Not checked: {what}"
+
+
+def download(result: Download) -> Iterator[str]:
+    yield f"{'Already have' if result.skipped else 'Saved'} {result.path}, with the right SHA-256"
+    yield f"Next: cifar2tfrecord convert {quoted(result.path)} out"
+
+
+def inspection(result: Inspection) -> Iterator[str]:
+    what, noun = (
+        ("TFRecord shards", "shard") if result.kind == "shards" else ("CIFAR batches", "file")
+    )
+    yield f"{what} of 32x32 RGB images in {_classes(result.class_names)}"
+    yield from _table(
+        [
+            name,
+            counted(split.records, "record"),
+            counted(len(split.files), noun),
+            _size(split.size),
+            split.remark,
+        ]
+        for name, split in result.splits.items()
+    )
+    for key, names in result.class_names.items():
+        yield from ("", f"Records by {key} ({', '.join(result.splits)})")
+        yield from _chart(names, [split.class_counts[key] for split in result.splits.values()])
+    yield from ("", "Red, green and blue on [0, 1]; for [-0.5, 0.5], take 0.5 from the mean")
+    yield from _table(
+        [name, f"{statistic} = [{', '.join(f'{value:.8f}' for value in values)}]"]
+        for split_name, split in result.splits.items()
+        for name, statistic, values in ((split_name, "mean", split.mean), ("", "std ", split.std))
+    )
+    if result.preview:
+        yield from ("", f"Drew {result.preview}")
+
+
+def _chart(names: list[str], counts_by_split: list[list[int]]) -> Iterator[str]:
+    """A bar for each class's total. Many classes stand in columns."""
+    counts = list(zip(*counts_by_split, strict=True))
+    longest, most = 24 if len(names) <= 20 else 8, max(map(sum, counts))
+    mark = "▇" if sys.stdout.encoding.lower().startswith("utf") else "#"
+    lines = list(
+        _table(
+            [_shortened(name), *(f"{n:,}" for n in row), mark * -(-sum(row) * longest // most)]
+            for name, row in zip(names, counts, strict=True)
+        )
+    )
+    width = max(map(_width, lines))
+    columns = 1 if len(names) <= 20 else max(1, shutil.get_terminal_size().columns // width)
+    height = -(-len(lines) // columns)
+    for row in range(height):
+        yield "".join(_padded(line, width) for line in lines[row::height]).rstrip()
+
+
+def _table(rows: Iterator[Sequence[str]]) -> Iterator[str]:
+    """Indented columns. After the first, cells that start with a digit stand to the right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        yield "".join(
+            "  " + (cell.rjust(width) if column and cell[:1].isdigit() else _padded(cell, width))
+            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+
+
+def _width(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
+
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - _width(text))
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= _MAX_NAME_WIDTH else name[: _MAX_NAME_WIDTH - 3] + "..."
+
+
+def _classes(class_names: dict[str, list[str]]) -> str:
+    coarse = (
+        f" ({len(class_names['coarse_label'])} coarse)" if "coarse_label" in class_names else ""
+    )
+    return counted(len(class_names["label"]), "class") + coarse
+
+
+def _size(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB" if size >= 1e5 else f"{size / 1e3:.1f} kB"

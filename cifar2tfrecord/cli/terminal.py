@@ -1,0 +1,80 @@
+"""How every command behaves: progress, results, errors and exit codes."""
+
+import dataclasses
+import functools
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from ..errors import CifarError
+from ..text import counted, printable
+
+MAX_FAULTS_SHOWN = 100
+
+Command = Callable[..., Any]
+
+
+def reporting(
+    report: Callable[[Any], Iterable[str]], unit: str = " records"
+) -> Callable[[Command], Command]:
+    """Give a command --quiet, --json and a progress bar, and show the result that it returns."""
+
+    def decorate(command: Command) -> Command:
+        @click.option("-q", "--quiet", is_flag=True, help="Print only errors.")
+        @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+        @functools.wraps(command)
+        def run(quiet: bool, as_json: bool, **options: Any) -> None:
+            result = None
+            try:
+                with _progress_bar(not quiet and sys.stderr.isatty(), unit) as progress:
+                    result = command(progress=progress, **options)
+                faults = getattr(result, "faults", [])
+            except CifarError as error:
+                faults = [error]
+            except KeyboardInterrupt:
+                sys.exit(130)
+            _show_faults(faults)
+            if as_json:
+                click.echo(_document(result, faults))
+            elif result is not None and not quiet:
+                click.echo("\n".join(map(printable, report(result))))
+            sys.exit(1 if faults else 0)
+
+        return run
+
+    return decorate
+
+
+def _document(result: Any, faults: list[CifarError]) -> str:
+    fields = {} if result is None else dataclasses.asdict(result)
+    faults_as_data = [dataclasses.asdict(fault) for fault in faults]
+    return json.dumps({"ok": not faults, **fields, "faults": faults_as_data}, indent=2)
+
+
+def _show_faults(faults: list[CifarError]) -> None:
+    lines = [f"Error: {fault.finding}" for fault in faults[:MAX_FAULTS_SHOWN]]
+    if len(faults) > MAX_FAULTS_SHOWN:
+        lines.append(f"{counted(len(faults) - MAX_FAULTS_SHOWN, 'more fault')}; --json lists all")
+    lines += dict.fromkeys(f"Hint: {fault.hint}" for fault in faults if fault.hint)
+    for line in lines:
+        click.echo(printable(line), err=True)
+
+
+@contextmanager
+def _progress_bar(wanted: bool, unit: str) -> Iterator[Callable[[int, int | None], None] | None]:
+    if not wanted:
+        yield None
+        return
+    from tqdm import tqdm
+
+    with tqdm(unit=unit, unit_scale=True, leave=False) as bar:
+
+        def show(done: int, total: int | None) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield show
