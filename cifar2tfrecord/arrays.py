@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 from .anydata import open_any
 from .dataset import Part, Paths, labelled_blocks
 from .errors import CifarError
-from .schema import IMAGE_SHAPE, LABEL, Bytes, scaled
+from .schema import IMAGE_BYTES, IMAGE_SHAPE, LABEL, Bytes, scaled
 from .threads import Crew
 
 Labels = NDArray[np.int64]
 Floats = NDArray[np.float32]
+
+_ALIGNMENT = 64
 
 
 def load_arrays(path: Paths, split: str = "train", *, label: str = LABEL) -> tuple[Bytes, Labels]:
@@ -28,7 +30,7 @@ def load_arrays(path: Paths, split: str = "train", *, label: str = LABEL) -> tup
 def read_arrays(parts: Sequence[Part], label: str) -> tuple[Bytes, Labels]:
     crew = Crew()
     edges = [0, *accumulate(crew.map(lambda part: part.count_records(), parts))]
-    images, labels = np.empty((edges[-1], *IMAGE_SHAPE), np.uint8), np.empty(edges[-1], np.int64)
+    images, labels = _empty_images(edges[-1]), np.empty(edges[-1], np.int64)
 
     def fill(number: int) -> None:
         at = edges[number]
@@ -42,6 +44,13 @@ def read_arrays(parts: Sequence[Part], label: str) -> tuple[Bytes, Labels]:
 
     crew.map(fill, range(len(parts)))
     return images, labels
+
+
+def _empty_images(count: int) -> Bytes:
+    """Aligned as TensorFlow needs it to be to take the memory over without a copy."""
+    memory = np.empty(count * IMAGE_BYTES + _ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % _ALIGNMENT
+    return memory[start : start + count * IMAGE_BYTES].reshape(count, *IMAGE_SHAPE)
 
 
 def dense_to_one_hot(labels: ArrayLike, num_classes: int) -> Floats:

@@ -1,19 +1,21 @@
 """Convert a source into shards."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from .dataset import AnyPath, Paths, path_list
+from .disk import Chunks, Write, syncing_behind
 from .errors import CifarError
-from .records import example
+from .records import example, gzipped
 from .shards import sidecars
 from .shards.digest import Digest
 from .shards.manifest import MAX_SHARDS, Entry, Manifest, shard_name
 from .shards.publishing import publish
-from .shards.staging import staging, write_synced
+from .shards.staging import staging
 from .sources.opening import Source, open_source
 from .text import counted
 from .threads import Crew, Progress
@@ -70,18 +72,24 @@ def convert(
 
     folder = Path(*path_list(out))
     with staging(folder) as stage:
-        with open_source(source, scratch_in=stage) as opened:
+        with open_source(source, scratch_in=stage) as opened, syncing_behind() as write:
             cuts = list(_plan(opened, shards, validation, gzip))
-            manifest = _write(opened, cuts, stage, gzip, index, progress)
-        splits = {
-            split: ConvertedSplit(
-                records=sum(entry.records for entry in entries),
-                size=sum((stage / entry.file).stat().st_size for entry in entries),
-                files=[str(folder / entry.file) for entry in entries],
-            )
-            for split, entries in manifest.splits.items()
-        }
+            splits = _write_shards(opened, cuts, stage, gzip, write, progress)
+            extras = {} if gzip else sidecars.tfds_files(opened.class_names, splits)
+            if index:
+                extras |= sidecars.index_files(stage / cut.file for cut in cuts)
+            digests = _write_sidecars(extras, stage, write)
+        manifest = Manifest(opened.class_names, splits, digests, unfinished=[])
         publish(stage, folder, manifest, overwrite)
+        return _summary(folder, manifest)
+
+
+def _summary(folder: Path, manifest: Manifest) -> Conversion:
+    splits = {}
+    for split, entries in manifest.splits.items():
+        files = [os.path.join(folder, entry.file) for entry in entries]
+        records = sum(entry.records for entry in entries)
+        splits[split] = ConvertedSplit(records, sum(map(os.path.getsize, files)), files)
     return Conversion(str(folder), splits, manifest.class_names)
 
 
@@ -101,44 +109,32 @@ def _plan(source: Source, shards: int, validation: int, gzip: bool) -> Iterator[
                 yield _Cut(split, shard_name(split, number, count, gzip), source_split, *span)
 
 
-def _write(
+def _write_shards(
     source: Source,
     cuts: list[_Cut],
     stage: Path,
     gzip: bool,
-    index: bool,
+    write: Write,
     progress: Progress | None,
-) -> Manifest:
+) -> dict[str, list[Entry]]:
     crew = Crew(progress, source.known_records())
 
     def write_shard(cut: _Cut) -> Entry:
         blocks = crew.watch(source.blocks(cut.source_split, cut.start, cut.stop))
-        digest = _write_file(stage / cut.file, map(example.encode, blocks), gzip)
-        return Entry(cut.file, cut.stop - cut.start, digest)
+        digest = Digest()
+        chunks = digest.passing(map(example.encode, blocks))
+        write(stage / cut.file, gzipped.compress(chunks) if gzip else chunks)
+        return Entry(cut.file, cut.stop - cut.start, digest.hex())
 
     splits: dict[str, list[Entry]] = {}
     for cut, entry in zip(cuts, crew.map(write_shard, cuts), strict=True):
         splits.setdefault(cut.split, []).append(entry)
-
-    extras: dict[str, Iterable[bytes]] = {}
-    if not gzip:  # TFDS cannot read gzip.
-        extras |= {
-            name: [text] for name, text in sidecars.tfds_files(source.class_names, splits).items()
-        }
-    if index:
-        (stage / "index").mkdir()
-        extras |= {sidecars.index_name(c.file): sidecars.index_lines(stage / c.file) for c in cuts}
-    digests = crew.map(lambda name: _write_file(stage / name, extras[name]), extras)
-    return Manifest(source.class_names, splits, dict(zip(extras, digests, strict=True)), [])
+    return splits
 
 
-def _write_file(path: Path, chunks: Iterable[bytes | memoryview], gzip: bool = False) -> str:
-    """Return the digest of the bytes before compression."""
-    digest = Digest()
-    if gzip:
-        from .records.gzipped import compress
-
-        write_synced(path, compress(digest.passing(chunks)))
-    else:
-        write_synced(path, digest.passing(chunks))
-    return digest.hex()
+def _write_sidecars(files: Mapping[str, Chunks], stage: Path, write: Write) -> dict[str, str]:
+    digests = {name: Digest() for name in files}
+    for name, chunks in files.items():
+        (stage / name).parent.mkdir(exist_ok=True)
+        write(stage / name, digests[name].passing(chunks))
+    return {name: digest.hex() for name, digest in digests.items()}

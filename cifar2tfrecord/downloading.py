@@ -12,8 +12,8 @@ from urllib.request import urlopen
 
 from . import filetypes, official
 from .dataset import AnyPath
+from .disk import created, write_synced
 from .errors import CifarError, blaming
-from .shards.staging import created, write_synced
 from .shards.storage import LOCAL
 from .text import listed
 from .threads import Progress

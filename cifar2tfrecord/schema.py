@@ -22,6 +22,10 @@ SPLITS = ("train", "validation", "test")
 # Enough to make Python's cost per block small, and few enough to stay in the processor's cache.
 BLOCK_RECORDS = 256
 
+# glibc hands freed blocks back to the kernel, and faults them in again page by page, until it has
+# seen a larger allocation freed. This one is never touched, and can halve the time of a read.
+np.empty(30 << 20, np.uint8)
+
 
 class Block(NamedTuple):
     """Consecutive records: images (N, 32, 32, 3), perhaps a view, and labels (N,) by key."""

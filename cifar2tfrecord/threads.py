@@ -14,8 +14,7 @@ Progress = Callable[[int, int | None], object]
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-# More threads than cores, because each spends part of its time waiting for the disk.
-THREADS = min(8, (os.cpu_count() or 1) + 2)
+THREADS = min(8, os.cpu_count() or 1)
 
 
 class Crew:

@@ -2,9 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-from isal import isal_zlib
-from isal.igzip_lib import IsalError
-
 from ..errors import CifarError
 
 _GZIP_WINDOW = 31
@@ -14,18 +11,22 @@ _MOST_AT_ONCE = 1 << 20
 
 def compress(chunks: Iterable[bytes | memoryview]) -> Iterator[bytes]:
     """The header has no time stamp and no name."""
+    from isal import isal_zlib
+
     deflater = isal_zlib.compressobj(_LEVEL, wbits=_GZIP_WINDOW)
     yield from map(deflater.compress, chunks)
     yield deflater.flush()
 
 
 def decompress(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    from isal import isal_zlib
+
     inflater = isal_zlib.decompressobj(_GZIP_WINDOW)
     for chunk in chunks:
         while not inflater.eof:
             try:
                 data = inflater.decompress(chunk, _MOST_AT_ONCE)
-            except IsalError as error:
+            except isal_zlib.error as error:  # type: ignore[misc]  # isal's stub is wrong
                 raise CifarError(f"the gzip data is damaged ({error})") from None
             chunk = b"" if inflater.eof else inflater.unconsumed_tail
             if not data and not chunk:

@@ -4,17 +4,16 @@ The manifest is first replaced by one marked unfinished, which readers refuse an
 every file of ours, old and new. So a later run always knows what it may delete.
 """
 
-import errno
 import filecmp
 import os
 from contextlib import suppress
 from pathlib import Path
 
+from ..disk import sync_folder, write_synced
 from ..errors import CifarError
 from ..text import listed
 from . import manifest as manifests
 from .manifest import SHARD_NAME, Manifest
-from .staging import write_synced
 
 
 def publish(stage: Path, out: Path, new: Manifest, overwrite: bool) -> None:
@@ -34,7 +33,7 @@ def publish(stage: Path, out: Path, new: Manifest, overwrite: bool) -> None:
     for name in new.files():
         os.replace(stage / name, out / name)
     for folder in folders:
-        _sync_folder(folder)
+        sync_folder(folder)
     for folder in {(out / name).parent for name in ours} - folders:
         with suppress(OSError):  # The user may keep files there too.
             folder.rmdir()
@@ -72,17 +71,4 @@ def _differs(existing: Path, staged: Path) -> bool:
 def _replace_manifest(stage: Path, out: Path, manifest: Manifest) -> None:
     write_synced(stage / manifests.NAME, [manifest.to_bytes()])
     os.replace(stage / manifests.NAME, out / manifests.NAME)
-    _sync_folder(out)
-
-
-def _sync_folder(folder: Path) -> None:
-    """Make renames durable. Windows cannot open a folder, and some mounts cannot sync one."""
-    try:
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-    except OSError as error:
-        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
-            raise
+    sync_folder(out)

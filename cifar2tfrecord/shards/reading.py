@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from .. import filetypes
 from ..errors import CifarError, blaming
-from ..records import example, framing
+from ..records import example, framing, gzipped
 from ..schema import Block, stray_label
 from ..text import counted
 from .digest import Digest
@@ -36,6 +36,9 @@ class Shard(NamedTuple):
 
     def count_records(self) -> int:
         return self.records or sum(len(records.starts) for records in self.framed())
+
+    def is_gzipped(self) -> bool:
+        return _identified(self.storage.chunks(self.name))[0] == filetypes.GZIP
 
     def offset_of(self, record: int) -> int:
         found = (
@@ -102,9 +105,7 @@ class Shard(NamedTuple):
             raise CifarError("the file is empty")
         kind, chunks = _identified(self.storage.chunks(self.name))
         if kind == filetypes.GZIP:
-            from ..records.gzipped import decompress
-
-            kind, chunks = _identified(decompress(chunks))
+            kind, chunks = _identified(gzipped.decompress(chunks))
         if kind not in (None, filetypes.TFRECORD):
             raise CifarError(f"is not a TFRecord file: it looks like {kind}")
         yield from chunks

@@ -1,8 +1,9 @@
 """Files beside the shards that other readers need: TFDS metadata, and DALI and PyTorch indexes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ..disk import Chunks
 from ..records import framing
 from ..schema import IMAGE, IMAGE_SHAPE, LABEL
 from .manifest import Entry, json_bytes
@@ -13,8 +14,8 @@ _FEATURES = "tensorflow_datasets.core.features"
 
 def tfds_files(
     class_names: dict[str, list[str]], splits: dict[str, list[Entry]]
-) -> dict[str, bytes]:
-    """What `tfds.builder_from_directory` reads, by file name."""
+) -> dict[str, Chunks]:
+    """What `tfds.builder_from_directory` reads, by file name. It cannot read gzip shards."""
     info = {
         "name": f"cifar{len(class_names[LABEL])}_local",
         "version": "1.0.0",
@@ -47,19 +48,16 @@ def tfds_files(
         "pythonClassName": f"{_FEATURES}.features_dict.FeaturesDict",
         "featuresDict": {"features": features},
     }
-    return {
-        "dataset_info.json": json_bytes(info),
-        "features.json": json_bytes(description),
-        **files,
-    }
+    files |= {"dataset_info.json": json_bytes(info), "features.json": json_bytes(description)}
+    return {name: [content] for name, content in files.items()}
 
 
-def index_name(shard: str) -> str:
-    """In a subfolder, where a `train-*` pattern cannot catch it."""
-    return f"index/{shard}.idx"
+def index_files(shards: Iterable[Path]) -> dict[str, Chunks]:
+    """In a subfolder, where a `train-*` pattern cannot catch them."""
+    return {f"index/{shard.name}.idx": _index_lines(shard) for shard in shards}
 
 
-def index_lines(shard: Path) -> Iterator[bytes]:
+def _index_lines(shard: Path) -> Iterator[bytes]:
     """The offset and the framed size of each record."""
     for records in Shard(str(shard)).framed():
         sizes = (records.sizes + framing.HEADER + framing.FOOTER).tolist()

@@ -1,13 +1,13 @@
 """A locked, hidden folder inside the output, where files are written before anyone sees them."""
 
-import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
 
+from ..disk import created
 from ..errors import CifarError, blaming
 
 STAGE = ".cifar2tfrecord-staging"
@@ -28,31 +28,6 @@ def staging(out: Path) -> Iterator[Path]:
             shutil.rmtree(stage, ignore_errors=True)
             raise
         shutil.rmtree(stage)
-
-
-@contextmanager
-def created(folder: Path) -> Iterator[None]:
-    """Make a folder and its parents, and afterwards remove the new ones that are still empty."""
-    if folder.exists() and not folder.is_dir():
-        raise CifarError(
-            "is a file, expected a folder", "the output folder comes last", str(folder)
-        )
-    new = [path for path in (folder, *folder.parents) if not path.exists()]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        yield
-    finally:
-        for path in new:
-            with suppress(OSError):
-                path.rmdir()
-
-
-def write_synced(path: Path, chunks: Iterable[bytes | memoryview]) -> None:
-    with blaming(path), path.open("wb") as stream:
-        for chunk in chunks:
-            stream.write(chunk)
-        stream.flush()
-        os.fsync(stream.fileno())
 
 
 @contextmanager

@@ -22,7 +22,7 @@ MAX_EXPANSION_RATIO = 20
 
 _CHUNK = 1 << 20
 _MAX_TAR_PADDING = 16 << 20
-_DAMAGE = (
+_DAMAGE: Any = (
     tarfile.TarError,
     zipfile.BadZipFile,
     igzip.BadGzipFile,

@@ -1,0 +1,82 @@
+"""Write files so that they survive a power loss, and errors are never lost."""
+
+import errno
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from .errors import CifarError, blaming
+
+Chunks = Iterable[bytes | memoryview]
+Write = Callable[[Path, Chunks], None]
+
+_SYNC_THREADS = 4
+
+
+def write_synced(path: Path, chunks: Chunks) -> None:
+    _write(path, chunks)
+    _sync_file(path)
+
+
+@contextmanager
+def syncing_behind() -> Iterator[Write]:
+    """Yield a function that writes a file and leaves the wait for the disk to another thread."""
+    syncs: list[Future[None]] = []
+    pool = ThreadPoolExecutor(_SYNC_THREADS)
+
+    def write(path: Path, chunks: Chunks) -> None:
+        _write(path, chunks)
+        syncs.append(pool.submit(_sync_file, path))
+
+    try:
+        yield write
+        for sync in syncs:
+            sync.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def created(folder: Path) -> Iterator[None]:
+    """Make a folder and its parents, and afterwards remove the new ones that are still empty."""
+    if folder.exists() and not folder.is_dir():
+        raise CifarError(
+            "is a file, expected a folder", "the output folder comes last", str(folder)
+        )
+    new = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    finally:
+        for path in new:
+            with suppress(OSError):
+                path.rmdir()
+
+
+def sync_folder(folder: Path) -> None:
+    """Make renames durable. Windows cannot open a folder, and some mounts cannot sync one."""
+    try:
+        _sync(folder, os.O_RDONLY)
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
+            raise
+
+
+def _write(path: Path, chunks: Chunks) -> None:
+    with blaming(path), path.open("wb") as stream:
+        stream.writelines(chunks)
+
+
+def _sync_file(path: Path) -> None:
+    with blaming(path):
+        _sync(path, os.O_WRONLY)
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
