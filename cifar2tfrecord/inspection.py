@@ -12,14 +12,14 @@ from .anydata import open_any
 from .dataset import AnyPath, Part, Paths, numbered
 from .errors import CifarError
 from .recognition import Verdict, recognise
-from .schema import IMAGE_BYTES, LABEL, MAX_CLASSES, Block, Bytes
+from .schema import IMAGE_BYTES, IMAGE_SHAPE, LABEL, MAX_CLASSES, Block, Bytes
 from .shards.finding import ShardSet
 from .threads import Crew, Progress
 
 EXAMPLES_PER_CLASS = 6
 
-# Few enough to stay in cache, and for sums of squares to stay below 2**24, exact in float32.
-_EXACT_ROWS = 64
+# Narrow integers add fastest, and the sum of this many bytes still fits in 16 bits.
+_EXACT_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -73,13 +73,13 @@ class _Tally:
     def __init__(self, parts: list[Part], examples: dict[int, list[Bytes]]) -> None:
         self._parts, self._examples = parts, examples
         self._size = sum(part.size for part in parts)
-        self._sums = np.zeros((2, IMAGE_BYTES), np.float64)  # whole numbers, far below 2**53
+        self._sums = np.zeros((2, *IMAGE_SHAPE), np.int64)
         self.counts = defaultdict[str, np.ndarray](lambda: np.zeros(MAX_CLASSES, np.int64))
 
     def blocks(self) -> Iterator[Block]:
         """Count the split's blocks while passing them on."""
         for part in self._parts:
-            for block in map(Block.contiguous, part.blocks()):
+            for block in part.blocks():
                 yield block
                 self._keep_examples(block)
                 self._add(block)
@@ -88,13 +88,9 @@ class _Tally:
         for key, labels in block.labels.items():
             self.counts[key] += np.bincount(labels, minlength=MAX_CLASSES)
         for start in range(0, block.records, _EXACT_ROWS):
-            rows = (
-                block.images[start : start + _EXACT_ROWS]
-                .reshape(-1, IMAGE_BYTES)
-                .astype(np.float32)
-            )
-            self._sums[0] += rows.sum(axis=0)
-            self._sums[1] += np.einsum("ij,ij->j", rows, rows)
+            pixels = block.images[start : start + _EXACT_ROWS].astype(np.uint16)
+            self._sums[0] += pixels.sum(axis=0, dtype=np.uint16)
+            self._sums[1] += np.square(pixels, out=pixels).sum(axis=0, dtype=np.uint32)
 
     def _keep_examples(self, block: Block) -> None:
         labels = block.labels[LABEL]
@@ -105,7 +101,7 @@ class _Tally:
     def summary(self, verdict: Verdict, class_names: dict[str, list[str]]) -> InspectedSplit:
         records = int(self.counts[LABEL].sum())
         pixels = records * IMAGE_BYTES // 3
-        sums, squares = self._sums.astype(np.int64).reshape(2, -1, 3).sum(axis=1).tolist()
+        sums, squares = self._sums.reshape(2, -1, 3).sum(axis=1).tolist()
         return InspectedSplit(
             records=records,
             size=self._size,

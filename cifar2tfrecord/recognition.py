@@ -17,7 +17,7 @@ _BLOCKS_IN_FLIGHT = 8
 class Verdict(NamedTuple):
     official: str | None = None
     remark: str = "not an official split"
-    planes: bool = False
+    scrambled: bool = False
 
 
 def recognise(splits: Mapping[str, Iterable[Block]]) -> dict[str, Verdict]:
@@ -56,6 +56,7 @@ class _Fingerprint:
         self._hasher = hasher
         self._pending: deque[Future[None]] = deque()
         self._images = sha256()
+        self._planar = False
         self._labels = defaultdict[str, bytearray](bytearray)
 
     def add(self, block: Block) -> None:
@@ -64,9 +65,9 @@ class _Fingerprint:
             return
         for key, labels in block.labels.items():
             self._labels[key] += labels.tobytes()
-        self._pending.append(
-            self._hasher.submit(self._images.update, block.contiguous().images.data)
-        )
+        self._planar = block.planar
+        as_stored = block.images.ravel("K")  # Both orders have a digest, so neither is transposed.
+        self._pending.append(self._hasher.submit(self._images.update, as_stored.data))
         if len(self._pending) > _BLOCKS_IN_FLIGHT:
             self._pending.popleft().result()
 
@@ -78,8 +79,9 @@ class _Fingerprint:
         for split in official.SPLITS:
             if self.records != split.records or images not in (split.images, split.planes):
                 continue
-            if images == split.planes:
-                return Verdict(None, f"the {split.title} images, stored as planes", planes=True)
+            if (images == split.planes) != self._planar:
+                order = "pixels, not planes" if self._planar else "planes"
+                return Verdict(None, f"the {split.title} images, stored as {order}", scrambled=True)
             if labels.items() <= split.labels.items():
                 return Verdict(split.title, f"the official {split.title} split")
             coarse = labels[LABEL] == split.labels.get(COARSE_LABEL)

@@ -37,21 +37,24 @@ class Block(NamedTuple):
     def records(self) -> int:
         return len(self.images)
 
+    @property
+    def planar(self) -> bool:
+        """Whether the images are a view of planes, as a source's are."""
+        return self.images.strides[-1] > 1
+
     def take(self, which: slice | NDArray[np.intp]) -> "Block":
         labels = {key: values[which] for key, values in self.labels.items()}
         return Block(self.images[which], labels)
 
     def copy_images(self, target: Bytes) -> None:
-        if self.images.flags.c_contiguous:
-            target[:] = self.images
-        else:
-            # From planes, NumPy is three times as fast a channel at a time as all at once.
+        if self.planar:
+            # NumPy is three times as fast a channel at a time as all at once.
             for channel in range(3):
                 target[..., channel] = self.images[..., channel]
+        else:
+            target[:] = self.images
 
     def contiguous(self) -> "Block":
-        if self.images.flags.c_contiguous:
-            return self
         images = np.empty(self.images.shape, np.uint8)
         self.copy_images(images)
         return Block(images, self.labels)

@@ -104,7 +104,7 @@ def _verify_set(
     )
     for report in reports:
         verdict = verdicts[report.name]
-        if verdict.planes and report.ok:
+        if verdict.scrambled and report.ok:
             report.ok = False
             result.faults.append(planes_fault(shards.splits[report.name][0].name))
         elif not report.ok:

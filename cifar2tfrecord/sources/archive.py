@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from isal import igzip
+from isal import igzip, igzip_threaded
 from isal.igzip_lib import IsalError
 
 from .. import filetypes
@@ -101,7 +101,7 @@ def _zip_members(archive: File) -> Iterator[_Member]:
 
 
 def _tar_members(archive: File) -> Iterator[_Member]:
-    opener: Any = igzip.open if archive.kind() == filetypes.GZIP else open
+    opener: Any = igzip_threaded.open if archive.kind() == filetypes.GZIP else open
     with opener(archive.path, "rb") as raw:
         inner = filetypes.identify(raw.peek(filetypes.HEAD_BYTES))
         if inner != filetypes.TAR:
