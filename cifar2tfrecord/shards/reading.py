@@ -108,7 +108,7 @@ class Shard(NamedTuple):
             kind, chunks = _identified(gzipped.decompress(chunks))
         if kind not in (None, filetypes.TFRECORD):
             raise CifarError(f"is not a TFRecord file: it looks like {kind}")
-        yield from chunks
+        return chunks
 
 
 def _raising(items: Iterator[Item | CifarError]) -> Iterator[Item]:

@@ -1,0 +1,222 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+import warnings
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import judge
+import samples
+from cifar2tfrecord import convert, load_dataset, read_and_decode
+from cifar2tfrecord.tfdata import loading
+from samples import TEST, TRAIN, refused, shards
+
+
+@pytest.fixture(params=["in memory", "streamed"])
+def both_ways(request, monkeypatch):
+    if request.param == "streamed":
+        monkeypatch.setattr(loading, "MAX_RECORDS_IN_MEMORY", 0)
+
+
+def numbers(dataset):
+    """Which records an epoch of uint8 batches holds. Labels must stay with their images."""
+    images, labels = judge.epoch(dataset)
+    found = images[:, 0, 0, 0].tolist()
+    assert np.array_equal(images, samples.images(found))
+    assert np.array_equal(labels, samples.labels(found))
+    return found
+
+
+def raw(path, *split, **options):
+    return load_dataset(path, *split, scale=False, **{"batch_size": 6} | options)
+
+
+@pytest.mark.usefixtures("both_ways")
+class TestInMemoryAndStreamed:
+    def test_values_equal_the_parsers_in_source_order(self, converted):
+        dataset = load_dataset(converted)
+        parsed = tf.data.TFRecordDataset([str(p) for p in shards(converted, "train")]).map(
+            read_and_decode
+        )
+        assert dataset.element_spec == parsed.element_spec
+        for ours, theirs in zip(
+            judge.epoch(dataset.batch(7)), judge.epoch(parsed.batch(7)), strict=True
+        ):
+            assert np.array_equal(ours, theirs)
+
+    @pytest.mark.parametrize("shuffle", [False, True])
+    @pytest.mark.parametrize(
+        ("options", "length", "leading"),
+        [
+            ({"drop_remainder": True}, 20, []),
+            ({"batch_size": 6}, 4, [None]),
+            ({"batch_size": 6, "drop_remainder": True}, 3, [6]),
+            ({"batch_size": 50}, 1, [None]),
+        ],
+    )
+    def test_length_and_shape_are_known(self, converted, options, length, leading, shuffle):
+        dataset = load_dataset(converted, shuffle=shuffle, **options)
+        assert len(dataset) == len(list(dataset)) == length
+        assert dataset.element_spec[0].shape.as_list() == [*leading, 32, 32, 3]
+
+    def test_a_shuffle_is_whole_new_each_epoch_and_set_by_its_seed_alone(self, converted):
+        def two_epochs(seed, global_seed):
+            tf.random.set_seed(global_seed)
+            dataset = raw(converted, shuffle=True, seed=seed)
+            return numbers(dataset), numbers(dataset)
+
+        first, second = two_epochs(0, global_seed=1)
+        assert sorted(first) == sorted(second) == list(TRAIN)
+        assert list(TRAIN) != first != second
+        assert two_epochs(0, global_seed=2) == (first, second) != two_epochs(1, global_seed=1)
+
+    def test_repeat_reshuffles(self, converted):
+        found = numbers(raw(converted, shuffle=True).repeat(2))
+        assert found[:20] != found[20:]
+
+    def test_parts_are_disjoint_and_complete_whatever_their_seeds(self, converted):
+        for index in range(3):
+            dataset = raw(converted, shuffle=True, seed=index, part=(index, 3))
+            assert sorted(numbers(dataset)) == list(TRAIN[index::3])
+
+    def test_coarse_labels_as_one_hot(self, tmp_path, out):
+        convert(
+            samples.write(tmp_path / "source", samples.cifar100_files()), out, compression="gzip"
+        )
+        _, labels = judge.epoch(
+            load_dataset(out, "test", batch_size=3, label="coarse_label", one_hot=True)
+        )
+        assert np.array_equal(labels, np.eye(20)[samples.labels(TEST, 20)])
+
+    def test_validation_never_mixes_with_training(self, source, out):
+        convert(source, out, validation=5)
+        train = raw(out, shuffle=True)
+        assert set(numbers(train)) == set(numbers(train)) == set(TRAIN[:15])
+        assert numbers(raw(out, "validation")) == list(TRAIN[15:])
+
+    def test_it_opens_what_gfile_opens(self, converted, tmp_path):
+        folder = f"ram://{tmp_path.name}/out"
+        tf.io.gfile.makedirs(folder)
+        for path in converted.iterdir():
+            with tf.io.gfile.GFile(f"{folder}/{path.name}", "wb") as copy:
+                copy.write(path.read_bytes())
+        assert numbers(raw(folder)) == list(TRAIN)
+        tf.io.gfile.remove(f"{folder}/{shards(converted)[-1].name}")
+        with refused("the shard is missing"):
+            load_dataset(folder)
+
+    def test_a_folder_name_is_not_a_pattern(self, source, tmp_path):
+        convert(source, tmp_path / "run[1]")
+        convert(source / "data_batch_2.bin", tmp_path / "run1")
+        assert numbers(raw(tmp_path / "run[1]")) == list(TRAIN)
+
+    @pytest.mark.parametrize(
+        "damage",
+        [
+            lambda data: data[: -samples.RECORD_BYTES],
+            lambda data: samples.flipped(data, 99),
+            lambda data: b"",
+        ],
+    )
+    def test_damage_raises_and_names_the_file(self, converted, damage):
+        samples.edit(shards(converted)[-1], damage)
+        with refused(shards(converted)[-1].name):
+            load_dataset(converted)
+
+    def test_shards_with_no_manifest_load(self, out):
+        path = judge.write(out / "mine.tfrecords", judge.examples(TRAIN), "GZIP")
+        assert numbers(raw(path)) == list(TRAIN)
+        assert load_dataset(path, one_hot=True).element_spec[1].shape == [10]
+
+
+def test_a_streamed_shard_that_is_cut_later_raises(converted, monkeypatch):
+    monkeypatch.setattr(loading, "MAX_RECORDS_IN_MEMORY", 0)
+    dataset = raw(converted)
+    samples.edit(shards(converted)[-1], lambda data: data[: -samples.RECORD_BYTES])
+    with pytest.raises(tf.errors.FailedPreconditionError):
+        list(dataset)
+
+
+def test_str_path_and_files_are_accepted(converted):
+    for path in str(converted), converted, shards(converted)[::-1]:
+        assert numbers(raw(path, "test")) == list(TEST)
+
+
+def test_mistakes_raise_at_once_and_list_what_exists(converted, source):
+    for path, options, message in (
+        (converted, {"split": "trian"}, "there is train, test"),
+        (converted, {"label": "fine"}, "there is label"),
+        (converted, {"part": (2, 2)}, "expected"),
+        (converted, {"batch_size": 0}, "at least 1"),
+        (converted, {"shuffle": True, "seed": None}, "must agree"),
+        (converted.with_name("uot"), {}, "has out, source"),
+        (source, {}, "holds no shards"),
+    ):
+        with refused(message):
+            load_dataset(path, **options)
+
+
+def test_keras_runs_equal_epochs_without_a_warning(converted):
+    model = keras.Sequential(
+        [keras.Input((32, 32, 3)), keras.layers.Flatten(), keras.layers.Dense(10)]
+    )
+    model.compile("sgd", "sparse_categorical_crossentropy")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*ran out of data")
+        model.fit(
+            load_dataset(converted, batch_size=6, shuffle=True), epochs=3, shuffle=False, verbose=0
+        )
+    assert int(model.optimizer.iterations.numpy()) == 3 * 4
+
+
+WORKER = """
+import json, sys
+import tensorflow as tf
+from cifar2tfrecord import load_dataset
+from cifar2tfrecord.tfdata import loading
+
+strategy = tf.distribute.MultiWorkerMirroredStrategy()
+tf.random.set_seed(strategy.cluster_resolver.task_id)
+def epoch(shared):
+    batches = (strategy.experimental_local_results(images)[0] for images, _ in shared)
+    return [round((float(x) + 0.5) * 255) for images in batches for x in images[:, 0, 0, 0]]
+
+seen = []
+for loading.MAX_RECORDS_IN_MEMORY in (1000, 0):
+    for split in ("train", "test"):
+        dataset = load_dataset(sys.argv[1], split, batch_size=6, shuffle=True)
+        shared = strategy.experimental_distribute_dataset(dataset)
+        seen.append([epoch(shared), epoch(shared)])
+print(json.dumps(seen))
+"""
+
+
+def test_two_workers_see_each_record_once_an_epoch_from_one_shard(source, out):
+    convert(source, out, shards=1)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as one,
+        socket.create_server(("127.0.0.1", 0)) as two,
+    ):
+        cluster = {"worker": [f"127.0.0.1:{port.getsockname()[1]}" for port in (one, two)]}
+    workers = []
+    for index in range(2):
+        config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
+        command, environment = (
+            [sys.executable, "-c", WORKER, out],
+            os.environ | {"TF_CONFIG": config},
+        )
+        workers.append(subprocess.Popen(command, env=environment, stdout=subprocess.PIPE))
+    try:
+        first, second = (json.loads(worker.communicate(timeout=180)[0]) for worker in workers)
+    finally:
+        for worker in workers:
+            worker.kill()
+    for mine, yours, split in zip(first, second, [TRAIN, TEST] * 2, strict=True):
+        assert [sorted(a + b) for a, b in zip(mine, yours, strict=True)] == [list(split)] * 2
+        assert all(mine + yours)
+        assert mine[0] != mine[1] or split is TEST

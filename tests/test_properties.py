@@ -1,0 +1,157 @@
+"""Seeded property tests. `pytest --hypothesis-profile fuzz` runs them long and unseeded."""
+
+import gzip
+import tempfile
+import tracemalloc
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import judge
+import samples
+from cifar2tfrecord import CifarError, convert, inspect, load_arrays, verify
+from samples import TEST, TRAIN
+
+MEMORY_LIMIT = 60e6
+
+
+@contextmanager
+def scratch():
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def bounded_memory():
+    tracemalloc.start()
+    try:
+        yield
+        assert tracemalloc.get_traced_memory()[1] < MEMORY_LIMIT
+    finally:
+        tracemalloc.stop()
+
+
+@st.composite
+def mutated(draw, original):
+    """Places lean toward both ends, where the headers and trailers are."""
+    data, last = bytearray(original), len(original) - 1
+    places = (
+        st.integers(0, last)
+        | st.integers(0, min(last, 300))
+        | st.integers(max(0, last - 600), last)
+    )
+    at, length = draw(places), draw(st.integers(1, 12))
+    match draw(st.sampled_from(["flip", "cut", "delete", "insert", "overwrite"])):
+        case "flip":
+            data[at] ^= 1 << draw(st.integers(0, 7))
+        case "cut":
+            del data[at:]
+        case "delete":
+            del data[at : at + length]
+        case "insert":
+            data[at:at] = draw(st.binary(min_size=1, max_size=12))
+        case "overwrite":
+            data[at : at + length] = draw(st.binary(min_size=length, max_size=length))
+    return bytes(data)
+
+
+def assert_is_the_default_data(path):
+    for split, numbers in ("train", TRAIN), ("test", TEST):
+        images, labels = load_arrays(path, split)
+        assert np.array_equal(images, samples.images(numbers))
+        assert np.array_equal(labels, samples.labels(numbers))
+    assert inspect(path).class_names == {"label": samples.names()}
+
+
+@given(
+    train=st.integers(1, 700),
+    classes=st.integers(2, 256),
+    coarse=st.none() | st.integers(2, 256),
+    shards=st.integers(1, 12),
+    held_out=st.floats(0, 0.99),
+    compression=st.sampled_from(["none", "gzip"]),
+    kind=st.sampled_from([None, "tar", "tar.gz", "zip"]),
+)
+def test_any_data_round_trips(train, classes, coarse, shards, held_out, compression, kind):
+    files = {
+        "train.bin": samples.rows(range(train), classes, coarse),
+        "test.bin": samples.rows([0], classes, coarse),
+    }
+    validation = int(train * held_out)
+    with scratch() as folder:
+        source = (
+            samples.saved(folder / "a", samples.packed(files, kind))
+            if kind
+            else samples.write(folder / "a", files)
+        )
+        result = convert(
+            source, folder / "out", shards=shards, validation=validation, compression=compression
+        )
+        written = [
+            name for split, of in result.splits.items() if split != "test" for name in of.files
+        ]
+        images, labels = judge.read(written, "GZIP" if compression == "gzip" else "")
+        assert np.array_equal(images, samples.images(range(train)))
+        assert np.array_equal(labels, samples.labels(range(train), classes))
+        assert np.array_equal(load_arrays(folder / "out")[0], images[: train - validation])
+        assert verify(folder / "out", source=source).ok
+
+
+@pytest.mark.parametrize("target", ["shard", "gzip shard", "manifest"])
+@given(data=st.data())
+def test_mutated_output_is_right_or_refused(expected, target, data):
+    name = "manifest.json" if target == "manifest" else "train-00001-of-00008.tfrecords"
+    original = gzip.compress(expected[name], mtime=0) if target == "gzip shard" else expected[name]
+    with scratch() as folder, bounded_memory():
+        samples.write(folder, expected | {name: data.draw(mutated(original))})
+        if verify(folder).ok:
+            assert_is_the_default_data(folder)
+        else:
+            with pytest.raises(CifarError):
+                load_arrays(folder)
+
+
+ARCHIVES = {kind: samples.packed(samples.cifar10_files(), kind) for kind in ("tar.gz", "zip")}
+
+
+@pytest.mark.parametrize("kind", ARCHIVES)
+@given(data=st.data())
+def test_a_mutated_archive_is_right_or_refused(kind, data):
+    with scratch() as folder, bounded_memory(), suppress(CifarError):
+        assert_is_the_default_data(
+            samples.saved(folder / "archive", data.draw(mutated(ARCHIVES[kind])))
+        )
+
+
+UNCHECKSUMMED = {
+    "tar": samples.packed(
+        {"train.bin": samples.rows(range(4)), "test.bin": samples.rows([4])}, "tar"
+    ),
+    **{f"pickle {n}": samples.pickled_files(n)["data_batch_1"] for n in (0, 2, 5)},
+}
+
+
+@pytest.mark.parametrize("kind", UNCHECKSUMMED)
+@given(data=st.data())
+def test_a_mutated_tar_or_pickle_loses_no_record_or_is_refused(kind, data):
+    """These formats have no checksum of their data, so a changed pixel cannot be seen."""
+    with scratch() as folder, bounded_memory(), suppress(CifarError):
+        images, _ = load_arrays(
+            samples.saved(folder / "file", data.draw(mutated(UNCHECKSUMMED[kind])))
+        )
+        assert len(images) == 4
+
+
+EXAMPLE = judge.in_key_order(label=200, image_raw=samples.images([1]).tobytes())
+
+
+@given(payload=mutated(EXAMPLE))
+def test_a_mutated_example_reads_as_in_tensorflow_or_is_refused(payload):
+    with scratch() as folder, suppress(CifarError):
+        path = judge.write(folder / "a.tfrecords", [EXAMPLE, payload])
+        for ours, theirs in zip(load_arrays(path), judge.read([path]), strict=True):
+            assert np.array_equal(ours, theirs)
