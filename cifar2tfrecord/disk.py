@@ -57,11 +57,12 @@ def created(folder: Path) -> Iterator[None]:
 
 def sync_folder(folder: Path) -> None:
     """Make renames durable. Windows cannot open a folder, and some mounts cannot sync one."""
-    try:
-        _sync(folder, os.O_RDONLY)
-    except OSError as error:
-        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
-            raise
+    with blaming(folder):
+        try:
+            _sync(folder, os.O_RDONLY)
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
+                raise
 
 
 def _write(path: Path, chunks: Chunks) -> None:

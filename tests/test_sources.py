@@ -8,7 +8,7 @@ import pytest
 
 import samples
 from cifar2tfrecord import convert, load_arrays
-from cifar2tfrecord.sources import discovery
+from cifar2tfrecord.sources import search
 from samples import (
     cifar10_files,
     cifar100_files,
@@ -166,6 +166,6 @@ def test_rows_that_start_like_another_format_are_still_rows(tmp_path, start):
 
 
 def test_a_search_stops_at_its_limit(tmp_path, out, monkeypatch):
-    monkeypatch.setattr(discovery, "MAX_FOLDER_ENTRIES", 3)
+    monkeypatch.setattr(search, "MAX_FOLDER_ENTRIES", 3)
     with refused("more than 3 entries"):
         convert(write(tmp_path / "source", dict.fromkeys("abcd", b"")), out)

@@ -24,7 +24,7 @@ def cli() -> None:
 
 
 @cli.command(epilog=_example("convert cifar-10-batches-bin out --validation 5000"))
-@click.argument("source", nargs=-1, required=True, type=click.Path())
+@click.argument("source", nargs=-1, type=click.Path(), metavar="SOURCE...")
 @click.argument("out", type=click.Path())
 @click.option(
     "--shards",
@@ -57,6 +57,8 @@ def convert(**options: Any) -> object:
     SOURCE is a CIFAR folder, a .tar.gz, .tar or .zip of one, or batch files, in the binary or
     the Python edition. OUT is the folder for the shards.
     """
+    if not options["source"]:  # click would call the one path OUT, and ask for SOURCE.
+        raise click.UsageError("Give the SOURCE and then a folder for the output, such as 'out'.")
     return library.convert(**options)
 
 

@@ -18,7 +18,7 @@ LOCK = ".cifar2tfrecord-lock"
 def staging(out: Path) -> Iterator[Path]:
     """Yield an empty stage. Afterwards it is gone, as is `out` if it is new and still empty."""
     stage = out / STAGE
-    with blaming(out), created(out), _locked(out):
+    with blaming(), created(out), _locked(out):
         if stage.exists():  # left by a run that was killed
             shutil.rmtree(stage)
         try:
@@ -40,4 +40,4 @@ def _locked(out: Path) -> Iterator[None]:
                 with suppress(OSError):
                     (out / LOCK).unlink()
     except filelock.Timeout:
-        raise CifarError("another conversion is writing here", "wait for it to finish") from None
+        raise CifarError("another conversion is writing here", "wait for it", str(out)) from None

@@ -51,6 +51,10 @@ def row_size(keys: tuple[str, ...]) -> int:
     return len(keys) + IMAGE_BYTES
 
 
+def has_whole_rows(file: File) -> bool:
+    return any(file.size % row_size(keys) == 0 for keys in LAYOUTS)
+
+
 def detect_keys(files: Sequence[File], names_files: Collection[str]) -> tuple[str, ...]:
     """The label bytes of a row. Sizes decide; file names only break a tie."""
     whole = {keys: sum(file.size % row_size(keys) == 0 for file in files) for keys in LAYOUTS}
@@ -75,5 +79,6 @@ def count_rows(file: File, keys: tuple[str, ...]) -> int:
     rows, extra = divmod(file.size, row_size(keys))
     if extra:
         message = f"ends partway through a record ({extra:,} of {row_size(keys):,} bytes)"
-        raise CifarError(message, REFETCH, file.name, record=rows)
+        mixed = "its size would fit the other CIFAR layout; convert each data set by itself"
+        raise CifarError(message, mixed if has_whole_rows(file) else REFETCH, file.name, rows)
     return rows

@@ -40,11 +40,8 @@ def _read(file: File, key: str) -> list[str]:
         return _read_pickle(file, key)
     if kind:
         raise CifarError(f"looks like {kind}, expected one class name a line")
-    try:
-        text = file.path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:  # UTF-16 without a byte order mark decodes, into this.
+    text = file.path.read_text("utf-8-sig", errors="replace")
+    if "\N{REPLACEMENT CHARACTER}" in text or "\0" in text:
         raise CifarError("the class names are not UTF-8 text", "save the file as UTF-8")
     return [line for line in text.split("\n") if line.strip()]
 

@@ -1,10 +1,12 @@
 """A source's files, and the names by which CIFAR's editions know them."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from .. import filetypes
+from ..dataset import natural_order
 from ..errors import blaming
 
 BATCH_NAME = re.compile(r"(data_batch_(?P<number>[0-9]{1,4})|test_batch|train|test)(\.bin)?")
@@ -39,6 +41,12 @@ class File(NamedTuple):
     def kind(self) -> str | None:
         with blaming(self.name), self.path.open("rb") as stream:
             return filetypes.identify(stream.read(filetypes.HEAD_BYTES))
+
+
+def in_order(files: Iterable[File]) -> list[File]:
+    return sorted(
+        files, key=lambda file: (natural_order(file.role), natural_order(file.name), file.name)
+    )
 
 
 def role_of(name: str) -> str:

@@ -9,10 +9,11 @@ from .. import filetypes
 from ..dataset import Dataset, Paths, path_list
 from ..errors import CifarError, blaming
 from ..schema import COARSE_LABEL, LABEL, Block
-from . import binary, discovery
+from . import binary, discovery, refusals
 from .binary import Batch
 from .classnames import read_class_names
 from .files import File
+from .search import search_folder
 
 
 class Source(Dataset[Batch]):
@@ -56,7 +57,7 @@ def _select(paths: list[Path], scratch: Callable[[], Path]) -> discovery.Selecti
             raise CifarError("is a pipe or a device", "save the data as a file first", str(path))
 
     if paths[0].is_dir():
-        found = discovery.search_folder(paths[0])
+        found = search_folder(paths[0])
     elif len(paths) == 1 and _kind(File.at(paths[0])) in filetypes.ARCHIVES:
         found = File.at(paths[0])
     else:
@@ -71,10 +72,8 @@ def _select(paths: list[Path], scratch: Callable[[], Path]) -> discovery.Selecti
 def _kind(file: File) -> str | None:
     """A three-byte signature can be a label and two pixels, so there name and size decide."""
     kind = file.kind()
-    whole_rows = any(file.size % binary.row_size(keys) == 0 for keys in binary.LAYOUTS)
-    if kind in (filetypes.GZIP, filetypes.PICKLE) and whole_rows and file.role.endswith(".bin"):
-        return None
-    return kind
+    rows = file.role.endswith(".bin") and binary.has_whole_rows(file)
+    return None if rows and kind in (filetypes.GZIP, filetypes.PICKLE) else kind
 
 
 def _load(selection: discovery.Selection, scratch: Callable[[], Path]) -> Source:
@@ -112,7 +111,7 @@ def _as_rows(
             rows[file] = File(file.name, scratch() / f"rows-{len(rows)}")
             keys[file] = rewrite_as_rows(file, rows[file].path)
         elif kind:
-            raise discovery.unusable(file.name, kind)
+            raise refusals.unusable(file.name, kind)
     if plain := [file for file in files if file not in rows]:
         rows |= {file: file for file in plain}
         keys |= dict.fromkeys(plain, binary.detect_keys(plain, names_files))
