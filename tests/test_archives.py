@@ -89,6 +89,7 @@ def test_wrong_contents_are_refused(convert_bytes, out, files, message, kind):
             "tar", lambda data: flipped(data, data.rindex(b"cifar-10")), id="last tar header"
         ),
         pytest.param("tar", lambda data: data[:5000], id="tar cut in a member"),
+        pytest.param("tar", lambda data: data.replace(b"class 2\n", b""), id="tar lost bytes"),
         pytest.param("zip", lambda data: data[:-30], id="zip cut"),
         pytest.param("zip", lambda data: flipped(data, 200), id="zip member"),
         pytest.param(

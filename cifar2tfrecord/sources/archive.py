@@ -118,6 +118,8 @@ def _tar_members(archive: File) -> Iterator[_Member]:
         padding = raw.read(_MAX_TAR_PADDING)
         if not tarfile.BLOCKSIZE <= padding.count(0) == len(padding) < _MAX_TAR_PADDING:
             raise tarfile.ReadError("no proper end marker")
+        if len(padding) % tarfile.BLOCKSIZE:
+            raise tarfile.ReadError("bytes were added or lost")
 
 
 class _ForwardOnly:
