@@ -55,12 +55,13 @@ def _empty_images(count: int) -> Bytes:
 
 def dense_to_one_hot(labels: ArrayLike, num_classes: int) -> Floats:
     """Float32 rows (N, num_classes) that are 1 at each label and 0 elsewhere."""
-    dense = np.asarray(labels).reshape(-1, 1)
-    hot = dense == np.arange(num_classes)
-    if np.count_nonzero(hot) != len(dense):
-        stray = dense[~hot.any(axis=1)][0, 0]
-        raise CifarError(f"a label is {stray}, expected a whole number from 0 to {num_classes - 1}")
-    return np.asarray(hot, np.float32)
+    dense = np.ravel(labels)
+    columns = dense.astype(np.uintp)  # Negative labels wrap around to huge ones.
+    if (stray := (columns >= num_classes) | (columns != dense)).any():
+        raise CifarError(f"a label is {dense[stray][0]}, expected 0 to {num_classes - 1}")
+    hot = np.zeros((len(dense), num_classes), np.float32)
+    hot[np.arange(len(dense)), columns] = 1
+    return hot
 
 
 class CifarDataSet:

@@ -167,6 +167,20 @@ def arrays_with_numpy(source):
     return perf_counter() - start
 
 
+def arrays_with_pickle(source):
+    import pickle
+
+    import numpy as np
+
+    start, batches = perf_counter(), []
+    for name in BATCHES["train"]:
+        with open(f"{source}/{name}", "rb") as stream:
+            batches.append(pickle.load(stream))
+    as_images(np.concatenate([batch[b"data"] for batch in batches])).copy()
+    np.concatenate([batch[b"labels"] for batch in batches])
+    return perf_counter() - start
+
+
 def arrays_with_ours(folder):
     from cifar2tfrecord import load_arrays
 
@@ -244,6 +258,20 @@ def make_variants(source, folder):
     for variant, classes in (("pickles", 10), ("100", 10), ("600k", 10), ("200-classes", 200)):
         with open(f"{folder}/{variant}/batches.meta.txt", "w") as stream:
             stream.writelines(f"class {number}\n" for number in range(classes))
+
+
+def put_label_first(folder, target):
+    """Copy our shards with their two keys swapped, as half of all other writers leave them."""
+    import numpy as np
+    from tfrecord import TFRecordWriter
+
+    makedirs(target)
+    for name in shard_files(folder, "*"):
+        with open(f"{target}/{path.basename(name)}", "wb") as stream:
+            for row in np.fromfile(name, np.uint8).reshape(-1, 3130):
+                record = row.tobytes()
+                payload = record[12:15] + record[3110:3126] + record[15:3110]
+                stream.write(record[:12] + payload + TFRecordWriter.masked_crc(payload))
 
 
 if __name__ == "__main__":
