@@ -146,6 +146,12 @@ def test_a_mutated_tar_or_pickle_loses_no_record_or_is_refused(kind, data):
         assert len(images) == 4
 
 
+def test_a_pickles_declared_length_is_not_allocated(tmp_path):
+    batch = samples.saved(tmp_path / "batch", b"\x80\x03}B" + (1 << 30).to_bytes(4, "little"))
+    with bounded_memory(), samples.refused("damaged"):
+        load_arrays(batch)
+
+
 EXAMPLE = judge.in_key_order(label=200, image_raw=samples.images([1]).tobytes())
 
 

@@ -2,7 +2,8 @@
 
 import pickle
 from collections.abc import Callable
-from typing import Any
+from types import SimpleNamespace
+from typing import IO, Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ def load(file: File) -> dict[str, Any]:
     with blaming(file.name), file.path.open("rb") as stream:
         if file.size > MAX_PICKLE_BYTES:
             raise CifarError(f"the pickle has {file.size:,} bytes; the limit is 2 GiB")
-        unpickler: Any = _Unpickler(stream, encoding="bytes")
+        unpickler: Any = _Unpickler(_capped(stream, file.size), encoding="bytes")
         unpickler.dispatch = _Instructions(budget=100_000 + file.size // 100)
         try:
             content = unpickler.load()
@@ -33,6 +34,11 @@ def load(file: File) -> dict[str, Any]:
         if stream.read(1):
             raise CifarError("more data follows the end of the pickle")
         return {as_text(key): value for key, value in content.items()}
+
+
+def _capped(stream: IO[bytes], size: int) -> Any:
+    """A read allocates all that it is asked for, and a damaged length can ask for gigabytes."""
+    return SimpleNamespace(read=lambda n: stream.read(min(n, size)), readline=stream.readline)
 
 
 def as_text(value: object) -> str:
