@@ -95,6 +95,10 @@ CASES = {
     "inspect": (ours("inspect source"), {"NumPy `mean`, `std`": job("inspect_with_numpy source")}),
     "--help": (ours("--help"), {"import NumPy and click": IMPORTS}),
     "load_arrays": loading("shards"),
+    "load_arrays, whole process": (
+        job("whole_process arrays_with_ours shards"),
+        {READER: job("whole_process arrays_with_tfrecord shards")},
+    ),
     "load_arrays, gzip": loading("shards-gzip"),
     "load_arrays, 1,000 shards": loading("shards-many"),
     "load_arrays, extra features": loading("shards-extra"),

@@ -239,6 +239,10 @@ def pipeline(style, folder, batch_size, epochs):
     return perf_counter() - start
 
 
+def whole_process(job, *arguments):
+    globals()[job](*arguments)
+
+
 def make_variants(source, folder):
     """The real data as pickles, as 100 and 600,000 records, and with 200 classes."""
     import pickle

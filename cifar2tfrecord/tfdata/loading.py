@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -15,15 +15,12 @@ from ..shards.reading import Shard
 from ..shards.storage import LOCAL
 from ..threads import THREADS, Crew
 from .gfile import GFileStorage
-from .parsing import Pair, parse
+from .parsing import Pair, as_written, parse
 from .shuffling import permutation, shuffled
 
 MAX_RECORDS_IN_MEMORY = 250_000
 OPEN_SHARDS = 16
 SHUFFLE_WINDOW = 50_000
-
-# AutoGraph would spend time on rewriting functions that have no control flow to rewrite.
-_as_written: Any = tf.autograph.experimental.do_not_convert
 
 
 class _Plan(NamedTuple):
@@ -108,13 +105,18 @@ def _from_memory(plan: _Plan) -> tf.data.Dataset:
         chosen = index + positions * count
         return plan.finish(tf.gather(images, chosen), tf.gather(labels, chosen))
 
-    return order.rebatch(plan.batch_size, plan.drop_remainder).map(_as_written(gather)).prefetch(4)
+    return order.rebatch(plan.batch_size, plan.drop_remainder).map(as_written(gather)).prefetch(4)
 
 
 def _streamed(plan: _Plan) -> tf.data.Dataset:
     """Let TensorFlow read the files, after one pass of ours for the faults that it would miss."""
     crew = Crew()
-    crew.map(lambda shard: all(crew.watch(labelled_blocks(shard, plan.label))), plan.shards)
+
+    def check(shard: Shard) -> None:
+        for _ in crew.watch(labelled_blocks(shard, plan.label)):
+            pass
+
+    crew.map(check, plan.shards)
     index, count = plan.part
     names = tf.constant([shard.name for shard in plan.shards])
     compressions = tf.constant(["GZIP" if shard.is_gzipped() else "" for shard in plan.shards])
@@ -126,14 +128,14 @@ def _streamed(plan: _Plan) -> tf.data.Dataset:
 
     numbers = tf.data.Dataset.range(len(plan.shards))
     if plan.seed is None:
-        records = numbers.flat_map(_as_written(read))
+        records = numbers.flat_map(as_written(read))
     else:
         numbers = shuffled(numbers, len(plan.shards), plan.seed)
-        records = numbers.interleave(_as_written(read), OPEN_SHARDS, block_length=16)
+        records = numbers.interleave(as_written(read), OPEN_SHARDS, block_length=16)
         records = shuffled(records, SHUFFLE_WINDOW, plan.seed)
     total = len(range(index, sum(plan.counts), count))
     records = records.apply(tf.data.experimental.assert_cardinality(total))
-    decode = _as_written(lambda batch: plan.finish(*parse(batch, plan.label)))
+    decode = as_written(lambda batch: plan.finish(*parse(batch, plan.label)))
     batches = records.batch(plan.batch_size, plan.drop_remainder).map(decode, THREADS)
     options = tf.data.Options()
     options.autotune.enabled = False  # It would time every record at every stage.

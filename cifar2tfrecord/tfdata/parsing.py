@@ -1,12 +1,22 @@
 """Serialized records to tensors."""
 
+from collections.abc import Callable
+from typing import TypeVar, cast
+
 import tensorflow as tf
 
 from ..schema import IMAGE, IMAGE_BYTES, IMAGE_SHAPE, LABEL, scaled
 
 Pair = tuple[tf.Tensor, tf.Tensor]
+Function = TypeVar("Function", bound=Callable[..., object])
 
 
+def as_written(function: Function) -> Function:
+    """Spare AutoGraph the time to rewrite a function that has no control flow."""
+    return cast(Function, tf.autograph.experimental.do_not_convert(function))
+
+
+@as_written
 def read_and_decode(serialized: tf.Tensor, *, label: str = LABEL) -> Pair:
     """Parse a record, or a batch, into float32 (32, 32, 3) in [-0.5, 0.5] and an int32 label."""
     image, labels = parse(tf.convert_to_tensor(serialized, tf.string), label)

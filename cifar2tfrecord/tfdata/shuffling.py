@@ -8,6 +8,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from .parsing import as_written
+
 
 def shuffled(dataset: tf.data.Dataset, window: int, seed: int) -> tf.data.Dataset:
     return _seeded(
@@ -28,7 +30,7 @@ def permutation(length: int, seed: int) -> tf.data.Dataset:
     def permute(epoch_seed: tf.Tensor) -> tf.Tensor:
         return tf.random.experimental.stateless_shuffle(tf.range(length), [epoch_seed, 0], "philox")
 
-    return seeds.take(1).map(tf.autograph.experimental.do_not_convert(permute))
+    return seeds.take(1).map(as_written(permute))
 
 
 def _seeded(operation: Any, spec: tf.TensorSpec, seed: int, **arguments: object) -> tf.data.Dataset:
