@@ -21,6 +21,8 @@ def main() -> None:
 
     try:
         cli(prog_name="cifar2tfrecord")
+    except OSError as error:  # The library explains its own; this is stdout on a full disk.
+        sys.exit(f"Error: could not print the result: {error.strerror}")
     finally:
         gc.freeze()  # Spares the interpreter a last collection on its way out.
 

@@ -39,8 +39,9 @@ def verifying(folder):
     return ours(f"verify {folder}"), {READER: job(f"verify_with_tfrecord {folder}")}
 
 
-def loading(folder):
-    return job(f"arrays_with_ours {folder}"), {READER: job(f"arrays_with_tfrecord {folder}")}
+def loading(folder, wrapper=""):
+    peer = job(f"{wrapper} arrays_with_tfrecord {folder}")
+    return job(f"{wrapper} arrays_with_ours {folder}"), {READER: peer}
 
 
 def feeding(arguments, peers):
@@ -95,10 +96,7 @@ CASES = {
     "inspect": (ours("inspect source"), {"NumPy `mean`, `std`": job("inspect_with_numpy source")}),
     "--help": (ours("--help"), {"import NumPy and click": IMPORTS}),
     "load_arrays": loading("shards"),
-    "load_arrays, whole process": (
-        job("whole_process arrays_with_ours shards"),
-        {READER: job("whole_process arrays_with_tfrecord shards")},
-    ),
+    "load_arrays, whole process": loading("shards", "whole_process"),
     "load_arrays, gzip": loading("shards-gzip"),
     "load_arrays, 1,000 shards": loading("shards-many"),
     "load_arrays, extra features": loading("shards-extra"),

@@ -155,14 +155,19 @@ def test_an_interruption_stops_every_thread_at_once(tmp_path, out):
     assert not out.exists()
 
 
+@posix_only
 def test_files_are_synced_before_they_are_renamed_and_the_manifest_goes_last(source, out):
     synced, renamed = set(), []
+    unsynced_folders = set()
 
     def note(name, target=None, *rest):
         if name == "fsync":
             synced.add(os.fstat(target).st_ino)
+            unsynced_folders.discard(os.fstat(target).st_ino)
         elif name == "replace":
             renamed.append((Path(target).name, os.stat(target).st_ino in synced))
+            assert not (unsynced_folders and rest[0].name == "manifest.json")
+            unsynced_folders.add(rest[0].parent.stat().st_ino)
 
     with watching_file_operations(note):
         convert(source, out, index=True)
@@ -170,6 +175,7 @@ def test_files_are_synced_before_they_are_renamed_and_the_manifest_goes_last(sou
         Path(n).name for n in contents(out)
     }
     assert renamed[0] == renamed[-1] == ("manifest.json", True)
+    assert not unsynced_folders
 
 
 @posix_only

@@ -192,7 +192,8 @@ for loading.MAX_RECORDS_IN_MEMORY in (1000, 0):
         dataset = load_dataset(sys.argv[1], split, batch_size=6, shuffle=True)
         shared = strategy.experimental_distribute_dataset(dataset)
         seen.append([epoch(shared), epoch(shared)])
-print(json.dumps(seen))
+own_part = load_dataset(sys.argv[1], batch_size=4, part=(strategy.cluster_resolver.task_id, 2))
+print(json.dumps([epoch(strategy.experimental_distribute_dataset(own_part)), *seen]))
 """
 
 
@@ -216,6 +217,7 @@ def test_two_workers_see_each_record_once_an_epoch_from_one_shard(source, out):
     finally:
         for worker in workers:
             worker.kill()
+    assert (first.pop(0), second.pop(0)) == (list(TRAIN[::2]), list(TRAIN[1::2]))
     for mine, yours, split in zip(first, second, [TRAIN, TEST] * 2, strict=True):
         assert [sorted(a + b) for a, b in zip(mine, yours, strict=True)] == [list(split)] * 2
         assert all(mine + yours)
