@@ -92,27 +92,21 @@ def _verify_set(
         result.unchecked += comparison.unchecked
         scan = comparison.scan
 
-    reports = [
-        VerifiedSplit(shards.folder or ".", name, len(parts))
-        for name, parts in shards.splits.items()
-    ]
-    verdicts = recognise(
-        {
-            r.name: crew.watch(_sound_blocks(shards.splits[r.name], scan, r, result.faults))
-            for r in reports
-        }
-    )
-    for report in reports:
-        verdict = verdicts[report.name]
-        if verdict.scrambled and report.ok:
-            report.ok = False
-            result.faults.append(planes_fault(shards.splits[report.name][0].name))
-        elif not report.ok:
+    reports, blocks = {}, {}
+    for split, parts in shards.splits.items():
+        reports[split] = VerifiedSplit(shards.folder or ".", split, len(parts))
+        blocks[split] = crew.watch(_sound_blocks(parts, scan, reports[split], result.faults))
+    for split, verdict in recognise(blocks).items():
+        report = reports[split]
+        if not report.ok:
             verdict = Verdict(remark="has faults")
-        elif shards.splits[report.name] != shards.every_shard[report.name]:
+        elif verdict.scrambled:
+            report.ok = False
+            result.faults.append(planes_fault(shards.splits[split][0].name))
+        elif shards.splits[split] != shards.every_shard[split]:
             verdict = Verdict(remark="part of a split")
         report.official, report.remark = verdict.official, verdict.remark
-    result.splits += reports
+        result.splits.append(report)
 
 
 def _sound_blocks(

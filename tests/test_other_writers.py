@@ -109,3 +109,17 @@ def test_shards_numbered_from_one_pass(out):
     for number in 1, 2:
         judge.write(out / f"train-{number}-of-2", judge.examples([number]))
     assert verify(out).ok
+
+
+@pytest.mark.parametrize(
+    ("name", "split"),
+    [
+        ("latest.tfrecords", "train"),
+        ("test_run-train.tfrecords", "train"),
+        ("cifar10_Test.tfrecord-00000-of-00001", "test"),
+        ("valid.tfrec", "validation"),
+    ],
+)
+def test_a_files_name_gives_its_split(out, name, split):
+    judge.write(out / name, judge.examples([0]))
+    assert [found.name for found in verify(out).splits] == [split]

@@ -10,6 +10,11 @@ from .manifest import MAX_SHARDS
 
 _SHARD_LIKE = re.compile(r"[^.].*(\.tfrec(ords?)?(\.gz)?|[0-9]-of-[0-9]+(\..*)?)(?<!idx)(?<!index)")
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,9})-of-([0-9]{1,9})(.*)")
+_SPLIT_WORDS = {
+    "train": re.compile("train.*"),
+    "validation": re.compile("val(id|idation)?(set)?"),
+    "test": re.compile("(test|eval).*"),
+}
 
 
 def is_shard_like(name: str) -> bool:
@@ -19,13 +24,9 @@ def is_shard_like(name: str) -> bool:
 def by_split(names: Iterable[str]) -> dict[str, list[str]]:
     splits: dict[str, list[str]] = {split: [] for split in SPLITS}
     for name in sorted(names, key=natural_order):
-        words = set(re.findall("[a-z]+", name.lower()))
-        if "test" in name.lower() or "eval" in words:
-            splits["test"].append(name)
-        elif words & {"val", "valid", "validation"}:
-            splits["validation"].append(name)
-        else:
-            splits["train"].append(name)
+        words = re.findall("[a-z]+", name.lower())
+        said = [split for word in words for split in SPLITS if _SPLIT_WORDS[split].fullmatch(word)]
+        splits[said[-1] if said else "train"].append(name)
     return {split: names for split, names in splits.items() if names}
 
 
