@@ -21,10 +21,11 @@ def main() -> None:
 
     try:
         cli(prog_name="cifar2tfrecord")
+    except SystemExit as done:
+        # Every file is closed and click flushes what it prints, so skip the interpreter's teardown.
+        os._exit(int(done.code or 0))
     except OSError as error:  # The library explains its own; this is stdout on a full disk.
         sys.exit(f"Error: could not print the result: {error.strerror}")
-    finally:
-        gc.freeze()  # Spares the interpreter a last collection on its way out.
 
 
 if __name__ == "__main__":

@@ -137,9 +137,17 @@ def prepare(source):
         measure(command)
 
 
+def discard_output():
+    """Empty the files and keep them: ext4 can be slow to create files just after deleting many."""
+    if os.path.exists("out"):
+        for file in filter(Path.is_file, Path("out").rglob("*")):
+            os.truncate(file, 0)
+        os.rename("out", Path(tempfile.mkdtemp(dir="."), "out"))
+
+
 def measure(command):
     """Seconds, peak megabytes and bytes written to out/, starting from a quiet disk."""
-    shutil.rmtree("out", ignore_errors=True)
+    discard_output()
     os.sync()
     start = perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
