@@ -97,7 +97,7 @@ class CifarDataSet:
         chosen, self._unserved = self._unserved[:n], self._unserved[n:]
         self._served += n
         images, labels = self._train
-        return self._as_floats(images[chosen], labels[chosen])
+        return self._as_floats(images.take(chosen, axis=0), labels[chosen])
 
     def test_data(self) -> tuple[Floats, Floats]:
         """The whole test split, in source order."""
