@@ -27,9 +27,16 @@ def load_arrays(path: Paths, split: str = "train", *, label: str = LABEL) -> tup
         return read_arrays(dataset.parts(split), label)
 
 
-def read_arrays(parts: Sequence[Part], label: str) -> tuple[Bytes, Labels]:
+def record_counts(parts: Sequence[Part]) -> list[int]:
+    return Crew().map(lambda part: part.count_records(), parts)
+
+
+def read_arrays(
+    parts: Sequence[Part], label: str, counts: list[int] | None = None
+) -> tuple[Bytes, Labels]:
+    """Pass `counts` if you have them: with no manifest, counting is a pass over the files."""
     crew = Crew()
-    edges = [0, *accumulate(crew.map(lambda part: part.count_records(), parts))]
+    edges = [0, *accumulate(counts or record_counts(parts))]
     images, labels = _empty_images(edges[-1]), np.empty(edges[-1], np.int64)
 
     def fill(number: int) -> None:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from .dataset import AnyPath, Paths, path_list
+from .dataset import AnyPath, Paths, known_records, path_list
 from .disk import Chunks, Write, syncing_behind
 from .errors import CifarError
 from .records import example, gzipped
@@ -117,7 +117,7 @@ def _write_shards(
     write: Write,
     progress: Progress | None,
 ) -> dict[str, list[Entry]]:
-    crew = Crew(progress, source.known_records())
+    crew = Crew(progress, known_records(source))
 
     def write_shard(cut: _Cut) -> Entry:
         blocks = crew.watch(source.blocks(cut.source_split, cut.start, cut.stop))

@@ -44,17 +44,21 @@ class Dataset(Generic[P]):
             raise CifarError(f"no split is called {split!r}; there is {listed([*self.splits])}")
         return self.splits[split]
 
-    def known_records(self) -> int | None:
-        counts = [part.records for parts in self.splits.values() for part in parts]
-        return None if None in counts else sum(filter(None, counts))
+    def all_parts(self) -> list[P]:
+        return [part for parts in self.splits.values() for part in parts]
 
     def classes(self, key: str) -> list[str]:
         """The class names of a label or, where there are none, numbers up to its largest value."""
         if key in self.class_names:
             return self.class_names[key]
-        parts = [part for parts in self.splits.values() for part in parts]
-        blocks = (block for part in parts for block in labelled_blocks(part, key))
+        blocks = (block for part in self.all_parts() for block in labelled_blocks(part, key))
         return numbered(1 + max(int(block.labels[key].max()) for block in blocks))
+
+
+def known_records(*datasets: Dataset[Part]) -> int | None:
+    """The total, if it is known without reading."""
+    counts = [part.records for dataset in datasets for part in dataset.all_parts()]
+    return None if None in counts else sum(filter(None, counts))
 
 
 def labelled_blocks(part: Part, key: str) -> Iterator[Block]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from .anydata import open_any
-from .dataset import AnyPath, Part, Paths, numbered
+from .dataset import AnyPath, Part, Paths, known_records, numbered
 from .errors import CifarError
 from .recognition import Verdict, recognise
 from .schema import IMAGE_BYTES, IMAGE_SHAPE, LABEL, MAX_CLASSES, Block, Bytes
@@ -50,7 +50,7 @@ def inspect(
         raise CifarError("the preview is a PNG picture", "end its name with .png", str(preview))
     examples: dict[int, list[Bytes]] = defaultdict(list)
     with open_any(path) as dataset:
-        crew = Crew(progress, dataset.known_records())
+        crew = Crew(progress, known_records(dataset))
         tallies = {split: _Tally(parts, examples) for split, parts in dataset.splits.items()}
         verdicts = recognise(
             {split: crew.watch(tally.blocks()) for split, tally in tallies.items()}

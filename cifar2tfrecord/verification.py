@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from .dataset import Paths
+from .dataset import Paths, known_records
 from .errors import CifarError, blaming
 from .recognition import Verdict, planes_fault, recognise
 from .schema import Block
@@ -65,8 +65,7 @@ def verify(
     found = find_shard_sets(path)
     result.faults += [item for item in found if isinstance(item, CifarError)]
     shard_sets = [item for item in found if isinstance(item, ShardSet)]
-    totals = [shards.known_records() for shards in shard_sets]
-    crew = Crew(progress, None if None in totals else sum(filter(None, totals)))
+    crew = Crew(progress, known_records(*shard_sets))
     with ExitStack() as stack:
         original = None
         if source is not None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import CifarError, blaming
 from ..schema import BLOCK_RECORDS, COARSE_LABEL, IMAGE_BYTES, LABEL, Block, stray_label
-from .files import CIFAR10_NAMES_FILES, NAMES_FILES, REFETCH, File
+from .files import CIFAR10_NAMES_FILES, NAMES_FILES, REFETCH, File, named_like_cifar10
 
 CIFAR10_KEYS = (LABEL,)
 CIFAR100_KEYS = (COARSE_LABEL, LABEL)
@@ -60,11 +60,11 @@ def detect_keys(files: Sequence[File], names_files: Collection[str]) -> tuple[st
     whole = {keys: sum(file.size % row_size(keys) == 0 for file in files) for keys in LAYOUTS}
     if whole[CIFAR10_KEYS] != whole[CIFAR100_KEYS]:
         return max(LAYOUTS, key=whole.__getitem__)
-    if "batch" in files[0].role and set(CIFAR10_NAMES_FILES) & set(names_files):
+    if named_like_cifar10(files[0]) and set(CIFAR10_NAMES_FILES) & set(names_files):
         return CIFAR10_KEYS
     if "coarse_label_names.txt" in names_files:
         return CIFAR100_KEYS
-    if "batch" in files[0].role or NAMES_FILES & set(names_files):
+    if named_like_cifar10(files[0]) or NAMES_FILES & set(names_files):
         return CIFAR10_KEYS
     if whole[CIFAR10_KEYS] == len(files):
         raise CifarError(

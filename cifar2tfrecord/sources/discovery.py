@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..errors import CifarError
 from . import refusals
-from .files import BATCH_NAME, NAMES_FILES, File, in_order
+from .files import BATCH_NAME, NAMES_FILES, File, in_order, named_like_cifar10
 
 
 class Selection(NamedTuple):
@@ -52,7 +52,7 @@ def editions_among(files: Iterable[File]) -> list[list[File]]:
     folders_with_meta = set()
     for file in files:
         if BATCH_NAME.fullmatch(file.role):
-            groups[file.folder, is_cifar10(file), file.role.endswith(".bin")].append(file)
+            groups[file.folder, named_like_cifar10(file), file.role.endswith(".bin")].append(file)
         elif file.role == "meta":
             folders_with_meta.add(file.folder)
     return [
@@ -63,14 +63,10 @@ def editions_among(files: Iterable[File]) -> list[list[File]]:
     ]
 
 
-def is_cifar10(batch: File) -> bool:
-    return "batch" in batch.role
-
-
 def _missing(batches: Sequence[File]) -> list[str]:
     suffix = ".bin" if batches[0].role.endswith(".bin") else ""
     present = {re.sub(r"_0+(?=[0-9])", "_", file.role.removesuffix(suffix)) for file in batches}
-    if is_cifar10(batches[0]):
+    if named_like_cifar10(batches[0]):
         last = max([5, *(int(stem.rpartition("_")[2]) for stem in present - {"test_batch"})])
         expected = [*(f"data_batch_{number}" for number in range(1, last + 1)), "test_batch"]
     else:

@@ -9,7 +9,7 @@ from .. import filetypes
 from ..dataset import natural_order
 from ..errors import blaming
 
-BATCH_NAME = re.compile(r"(data_batch_(?P<number>[0-9]{1,4})|test_batch|train|test)(\.bin)?")
+BATCH_NAME = re.compile(r"(data_batch_[0-9]{1,4}|test_batch|train|test)(\.bin)?")
 CIFAR10_NAMES_FILES = ("batches.meta.txt", "batches.meta")
 CIFAR100_NAMES_FILES = ("fine_label_names.txt", "meta")
 COARSE_NAMES_FILES = ("coarse_label_names.txt", "meta")
@@ -47,6 +47,10 @@ def in_order(files: Iterable[File]) -> list[File]:
     return sorted(
         files, key=lambda file: (natural_order(file.role), natural_order(file.name), file.name)
     )
+
+
+def named_like_cifar10(batch: File) -> bool:
+    return "batch" in batch.role
 
 
 def role_of(name: str) -> str:

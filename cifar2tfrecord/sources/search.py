@@ -7,8 +7,8 @@ from pathlib import Path
 from .. import filetypes
 from ..errors import CifarError
 from . import refusals
-from .discovery import Selection, editions_among, is_cifar10, select_whole
-from .files import File, has_role, is_litter
+from .discovery import Selection, editions_among, select_whole
+from .files import File, has_role, is_litter, named_like_cifar10
 
 MAX_FOLDER_ENTRIES = 200_000
 
@@ -20,7 +20,7 @@ def search_folder(root: Path) -> Selection | File:
     files, names = _walk(root)
     editions = editions_among(files)
     # Keras and torchvision leave the archive beside what they unpacked from it.
-    unpacked = {10 if is_cifar10(batches[0]) else 100 for batches in editions}
+    unpacked = {10 if named_like_cifar10(batches[0]) else 100 for batches in editions}
     archives = [
         file
         for file in files

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from ..arrays import read_arrays
+from ..arrays import read_arrays, record_counts
 from ..dataset import Paths, labelled_blocks, path_list
 from ..errors import CifarError
 from ..schema import BLOCK_RECORDS, LABEL, scaled
@@ -27,7 +27,7 @@ class _Plan(NamedTuple):
     shards: list[Shard]
     counts: list[int]
     label: str
-    part: tuple[int, int]
+    share: range  # the records of the split that this worker takes
     seed: int | None  # None for source order
     batch_size: int
     drop_remainder: bool
@@ -59,10 +59,11 @@ def load_dataset(
     names = path_list(path)
     shard_set = open_shards(names, GFileStorage() if "://" in names[0] else LOCAL)
     shards = shard_set.parts(split)
-    counts = Crew().map(Shard.count_records, shards)
+    counts = record_counts(shards)
     index, count = part or (0, 1)
     if not 0 <= index < count <= sum(counts):
         raise CifarError(f"part is {part}, expected (i, n) with 0 <= i < n <= {sum(counts)}")
+    share = range(index, sum(counts), count)
     classes = len(shard_set.classes(label)) if one_hot else 0
 
     def finish(images: tf.Tensor, labels: tf.Tensor) -> Pair:
@@ -72,13 +73,11 @@ def load_dataset(
         )
 
     size, whole = (batch_size, drop_remainder) if batch_size else (BLOCK_RECORDS, False)
-    plan = _Plan(
-        shards, counts, label, (index, count), seed if shuffle else None, size, whole, finish
-    )
+    plan = _Plan(shards, counts, label, share, seed if shuffle else None, size, whole, finish)
     with tf.device("CPU"):
         dataset = _from_memory(plan) if sum(counts) <= MAX_RECORDS_IN_MEMORY else _streamed(plan)
 
-    records = len(range(index, sum(counts), count))
+    records = len(share)
     if batch_size is None:
         dataset, length = dataset.unbatch(), records
     else:
@@ -91,18 +90,16 @@ def load_dataset(
 
 def _from_memory(plan: _Plan) -> tf.data.Dataset:
     """Gather each batch from one uint8 tensor."""
-    pixels, labels = read_arrays(plan.shards, plan.label)
+    pixels, labels = read_arrays(plan.shards, plan.label, plan.counts)
     images = tf.experimental.dlpack.from_dlpack(pixels.__dlpack__())  # with no copy
-    index, count = plan.part
-    records = len(range(index, len(labels), count))
     if plan.seed is None:
-        order = tf.data.Dataset.from_tensors(tf.range(records))
+        order = tf.data.Dataset.from_tensors(tf.range(len(plan.share)))
     else:
-        order = permutation(records, plan.seed)
+        order = permutation(len(plan.share), plan.seed)
     labels = tf.constant(labels)
 
     def gather(positions: tf.Tensor) -> Pair:
-        chosen = index + positions * count
+        chosen = plan.share.start + positions * plan.share.step
         return plan.finish(tf.gather(images, chosen), tf.gather(labels, chosen))
 
     return order.rebatch(plan.batch_size, plan.drop_remainder).map(as_written(gather)).prefetch(4)
@@ -117,7 +114,7 @@ def _streamed(plan: _Plan) -> tf.data.Dataset:
             pass
 
     crew.map(check, plan.shards)
-    index, count = plan.part
+    index, count = plan.share.start, plan.share.step
     names = tf.constant([shard.name for shard in plan.shards])
     compressions = tf.constant(["GZIP" if shard.is_gzipped() else "" for shard in plan.shards])
     firsts = tf.constant([(index - at) % count for at in accumulate([0, *plan.counts])], tf.int64)
@@ -133,8 +130,7 @@ def _streamed(plan: _Plan) -> tf.data.Dataset:
         numbers = shuffled(numbers, len(plan.shards), plan.seed)
         records = numbers.interleave(as_written(read), OPEN_SHARDS, block_length=16)
         records = shuffled(records, SHUFFLE_WINDOW, plan.seed)
-    total = len(range(index, sum(plan.counts), count))
-    records = records.apply(tf.data.experimental.assert_cardinality(total))
+    records = records.apply(tf.data.experimental.assert_cardinality(len(plan.share)))
     decode = as_written(lambda batch: plan.finish(*parse(batch, plan.label)))
     batches = records.batch(plan.batch_size, plan.drop_remainder).map(decode, THREADS)
     options = tf.data.Options()
