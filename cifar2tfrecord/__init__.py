@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .arrays import CifarDataSet, dense_to_one_hot, load_arrays
-    from .conversion import Conversion, convert
-    from .downloading import Download, download
-    from .errors import CifarError
-    from .inspection import Inspection, inspect
-    from .tfdata import load_dataset, read_and_decode
-    from .verification import Verification, verify
+    from .core.errors import CifarError
+    from .jobs.conversion import Conversion, convert
+    from .jobs.downloading import Download, download
+    from .jobs.inspection import Inspection, inspect
+    from .jobs.verification import Verification, verify
+    from .loaders.arrays import CifarDataSet, dense_to_one_hot, load_arrays
+    from .loaders.tfdata import load_dataset, read_and_decode
 
 __version__ = "0.1.0"
 
@@ -32,13 +32,13 @@ __all__ = [
 ]
 
 _EXPORTS = {
-    "arrays": ("CifarDataSet", "dense_to_one_hot", "load_arrays"),
-    "conversion": ("Conversion", "convert"),
-    "downloading": ("Download", "download"),
-    "errors": ("CifarError",),
-    "inspection": ("Inspection", "inspect"),
-    "tfdata": ("load_dataset", "read_and_decode"),
-    "verification": ("Verification", "verify"),
+    "loaders.arrays": ("CifarDataSet", "dense_to_one_hot", "load_arrays"),
+    "jobs.conversion": ("Conversion", "convert"),
+    "jobs.downloading": ("Download", "download"),
+    "core.errors": ("CifarError",),
+    "jobs.inspection": ("Inspection", "inspect"),
+    "loaders.tfdata": ("load_dataset", "read_and_decode"),
+    "jobs.verification": ("Verification", "verify"),
 }
 
 

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import samples
-from cifar2tfrecord import convert, official
+from cifar2tfrecord import convert
+from cifar2tfrecord.core import official
 
 os.environ |= {"TF_CPP_MIN_LOG_LEVEL": "2", "NO_GCE_CHECK": "true", "no_proxy": "*"}
 

@@ -13,7 +13,7 @@ import tensorflow as tf
 import judge
 import samples
 from cifar2tfrecord import convert, load_dataset, read_and_decode
-from cifar2tfrecord.tfdata import loading
+from cifar2tfrecord.loaders.tfdata import loading
 from samples import TEST, TRAIN, refused, shards
 
 
@@ -178,7 +178,7 @@ WORKER = """
 import json, sys
 import tensorflow as tf
 from cifar2tfrecord import load_dataset
-from cifar2tfrecord.tfdata import loading
+from cifar2tfrecord.loaders.tfdata import loading
 
 strategy = tf.distribute.MultiWorkerMirroredStrategy()
 tf.random.set_seed(strategy.cluster_resolver.task_id)

@@ -7,7 +7,8 @@ import pytest
 
 import judge
 import samples
-from cifar2tfrecord import convert, inspect, official, verify
+from cifar2tfrecord import convert, inspect, verify
+from cifar2tfrecord.core import official
 from samples import TRAIN
 
 IMAGES, PLANES = samples.images(TRAIN), samples.planes(TRAIN)

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ..text import counted, printable, quoted
+from ..core.text import counted, printable, quoted
 
 if TYPE_CHECKING:
     from .. import Conversion, Download, Inspection, Verification

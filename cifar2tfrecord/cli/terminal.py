@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
-from ..errors import CifarError
-from ..text import counted, printable
+from ..core.errors import CifarError
+from ..core.text import counted, printable
 
 MAX_FAULTS_SHOWN = 100
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..errors import CifarError
-from ..schema import COARSE_LABEL, IMAGE, IMAGE_BYTES, IMAGE_SHAPE, LABEL, Block, Bytes
+from ..core.errors import CifarError
+from ..core.schema import COARSE_LABEL, IMAGE, IMAGE_BYTES, IMAGE_SHAPE, LABEL, Block, Bytes
 from . import framing
 from .layouts import WIDE, layout, layouts_by_size
 

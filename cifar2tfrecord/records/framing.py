@@ -12,9 +12,9 @@ import numpy as np
 from fastcrc.crc32 import iscsi as crc32c
 from numpy.typing import NDArray
 
-from ..errors import CifarError
-from ..schema import Bytes
-from ..text import counted
+from ..core.errors import CifarError
+from ..core.schema import Bytes
+from ..core.text import counted
 
 HEADER = 12
 FOOTER = 4

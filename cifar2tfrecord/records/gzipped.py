@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ..errors import CifarError
+from ..core.errors import CifarError
 
 _GZIP_WINDOW = 31
 _LEVEL = 2  # Of ISA-L's four levels, the one that gives the smallest files on photographs.

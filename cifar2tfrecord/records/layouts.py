@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..schema import IMAGE, IMAGE_BYTES, Bytes
+from ..core.schema import IMAGE, IMAGE_BYTES, Bytes
 
 WIDE = 128  # From here a varint takes two bytes. The first still equals the label; the second is 1.
 

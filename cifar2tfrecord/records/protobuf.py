@@ -5,9 +5,9 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 from google.protobuf.message import DecodeError
 
-from ..errors import CifarError
-from ..schema import IMAGE, IMAGE_BYTES, MAX_CLASSES
-from ..text import listed
+from ..core.errors import CifarError
+from ..core.schema import IMAGE, IMAGE_BYTES, MAX_CLASSES
+from ..core.text import listed
 
 _MESSAGES = """
 name: "example.proto" syntax: "proto3"

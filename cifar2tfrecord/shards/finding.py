@@ -3,14 +3,14 @@
 import os
 from collections.abc import Mapping
 
-from ..dataset import Dataset, Paths, path_list
-from ..errors import CifarError, blaming
-from ..text import listed
+from ..core.dataset import Dataset, Paths, path_list
+from ..core.errors import CifarError, blaming
+from ..core.text import listed
+from ..system.storage import LOCAL, Storage
 from . import manifest as manifests
 from . import naming
 from .manifest import SIDECAR_NAME, Entry, Manifest
 from .reading import Shard, holds_records
-from .storage import LOCAL, Storage
 
 
 class ShardSet(Dataset[Shard]):

@@ -4,10 +4,10 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from ..errors import CifarError, blaming
-from ..schema import COARSE_LABEL, LABEL, MAX_CLASSES, SPLITS
+from ..core.errors import CifarError, blaming
+from ..core.schema import COARSE_LABEL, LABEL, MAX_CLASSES, SPLITS
+from ..system.storage import LOCAL, Storage
 from .digest import digest_of
-from .storage import LOCAL, Storage
 
 NAME = "manifest.json"
 FORMAT = 1

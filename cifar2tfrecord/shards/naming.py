@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ..dataset import natural_order
-from ..schema import SPLITS
+from ..core.dataset import natural_order
+from ..core.schema import SPLITS
 from .manifest import MAX_SHARDS
 
 _SHARD_LIKE = re.compile(r"[^.].*(\.tfrec(ords?)?(\.gz)?|[0-9]-of-[0-9]+(\..*)?)(?<!idx)(?<!index)")

@@ -9,9 +9,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from ..disk import sync_folder, write_synced
-from ..errors import CifarError
-from ..text import listed
+from ..core.errors import CifarError
+from ..core.text import listed
+from ..system.disk import sync_folder, write_synced
 from . import manifest as manifests
 from .manifest import SHARD_NAME, Manifest
 

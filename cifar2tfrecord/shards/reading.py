@@ -4,14 +4,13 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
-from .. import filetypes
-from ..errors import CifarError, blaming
-from ..records import example, framing, gzipped
-from ..schema import Block, stray_label
-from ..text import counted
+from ..core.errors import CifarError, blaming
+from ..core.schema import Block, stray_label
+from ..core.text import counted
+from ..records import example, filetypes, framing, gzipped
+from ..system.storage import LOCAL, Storage
 from .digest import Digest
 from .manifest import Entry
-from .storage import LOCAL, Storage
 
 Item = TypeVar("Item")
 

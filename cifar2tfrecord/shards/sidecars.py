@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ..disk import Chunks
+from ..core.schema import IMAGE, IMAGE_SHAPE, LABEL
 from ..records import framing
-from ..schema import IMAGE, IMAGE_SHAPE, LABEL
+from ..system.disk import Chunks
 from .manifest import Entry, json_bytes
 from .reading import Shard
 

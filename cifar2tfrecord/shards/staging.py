@@ -7,8 +7,8 @@ from pathlib import Path
 
 import filelock
 
-from ..disk import created
-from ..errors import CifarError, blaming
+from ..core.errors import CifarError, blaming
+from ..system.disk import created
 
 STAGE = ".cifar2tfrecord-staging"
 LOCK = ".cifar2tfrecord-lock"

@@ -12,8 +12,8 @@ from typing import IO, Any, NamedTuple
 from isal import igzip, igzip_threaded
 from isal.igzip_lib import IsalError
 
-from .. import filetypes
-from ..errors import CifarError, blaming
+from ..core.errors import CifarError, blaming
+from ..records import filetypes
 from .files import REFETCH, File, has_role, is_litter
 
 MAX_MEMBERS = 100_000

@@ -4,9 +4,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 
-from .. import filetypes
-from ..errors import CifarError, blaming
-from ..schema import COARSE_LABEL, LABEL, MAX_CLASSES
+from ..core.errors import CifarError, blaming
+from ..core.schema import COARSE_LABEL, LABEL, MAX_CLASSES
+from ..records import filetypes
 from .files import CIFAR10_NAMES_FILES, CIFAR100_NAMES_FILES, COARSE_NAMES_FILES, File
 
 MAX_FILE_BYTES = 1 << 20
@@ -47,7 +47,7 @@ def _read(file: File, key: str) -> list[str]:
 
 
 def _read_pickle(file: File, key: str) -> list[str]:
-    from . import unpickling
+    from .formats import unpickling
 
     content = unpickling.load(file)
     for field in _PICKLE_FIELDS[key]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ..errors import CifarError
+from ..core.errors import CifarError
 from . import refusals
 from .files import BATCH_NAME, NAMES_FILES, File, in_order, named_like_cifar10
 

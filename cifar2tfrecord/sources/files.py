@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import filetypes
-from ..dataset import natural_order
-from ..errors import blaming
+from ..core.dataset import natural_order
+from ..core.errors import blaming
+from ..records import filetypes
 
 BATCH_NAME = re.compile(r"(data_batch_[0-9]{1,4}|test_batch|train|test)(\.bin)?")
 CIFAR10_NAMES_FILES = ("batches.meta.txt", "batches.meta")

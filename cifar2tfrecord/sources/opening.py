@@ -5,14 +5,15 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 
-from .. import filetypes
-from ..dataset import Dataset, Paths, path_list
-from ..errors import CifarError, blaming
-from ..schema import COARSE_LABEL, LABEL, Block
-from . import binary, discovery, refusals
-from .binary import Batch
+from ..core.dataset import Dataset, Paths, path_list
+from ..core.errors import CifarError, blaming
+from ..core.schema import COARSE_LABEL, LABEL, Block
+from ..records import filetypes
+from . import discovery, refusals
 from .classnames import read_class_names
 from .files import File
+from .formats import rows as binary
+from .formats.rows import Batch
 from .search import search_folder
 
 
@@ -106,7 +107,7 @@ def _as_rows(
     for file in files:
         kind = _kind(file)
         if kind == filetypes.PICKLE:
-            from .pickled import rewrite_as_rows
+            from .formats.pickles import rewrite_as_rows
 
             rows[file] = File(file.name, scratch() / f"rows-{len(rows)}")
             keys[file] = rewrite_as_rows(file, rows[file].path)

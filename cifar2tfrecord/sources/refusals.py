@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from .. import filetypes
-from ..errors import CifarError
-from ..text import listed, quoted
+from ..core.errors import CifarError
+from ..core.text import listed, quoted
+from ..records import filetypes
 from .files import File, in_order
 
 _HINTS = {

@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from .. import filetypes
-from ..errors import CifarError
+from ..core.errors import CifarError
+from ..records import filetypes
 from . import refusals
 from .discovery import Selection, editions_among, select_whole
 from .files import File, has_role, is_litter, named_like_cifar10

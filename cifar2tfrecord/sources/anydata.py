@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .dataset import Dataset, Part, Paths, path_list
-from .shards.finding import leads_to_shards, open_shards
+from ..core.dataset import Dataset, Part, Paths, path_list
+from ..shards.finding import leads_to_shards, open_shards
 
 
 @contextmanager
@@ -15,7 +15,7 @@ def open_any(paths: Paths) -> Iterator[Dataset[Part]]:
     if any(leads_to_shards(name) or not os.path.exists(name) for name in names):
         yield open_shards(names)
     else:
-        from .sources.opening import open_source
+        from .opening import open_source
 
         with open_source(names) as source:
             yield source

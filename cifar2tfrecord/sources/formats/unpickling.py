@@ -7,8 +7,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..errors import CifarError, blaming
-from .files import REFETCH, File
+from ...core.errors import CifarError, blaming
+from ..files import REFETCH, File
 
 MAX_PICKLE_BYTES = 2 << 30
 

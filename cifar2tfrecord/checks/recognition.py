@@ -6,9 +6,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from hashlib import sha256
 from typing import NamedTuple
 
-from . import official
-from .errors import CifarError
-from .schema import COARSE_LABEL, LABEL, Block
+from ..core import official
+from ..core.errors import CifarError
+from ..core.schema import COARSE_LABEL, LABEL, Block
 
 _LARGEST_SPLIT = max(split.records for split in official.SPLITS)
 _BLOCKS_IN_FLIGHT = 8

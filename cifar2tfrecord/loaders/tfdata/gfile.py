@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import tensorflow as tf
 
-from ..shards.storage import CHUNK_BYTES, Storage
+from ...system.storage import CHUNK_BYTES, Storage
 
 
 class GFileStorage(Storage):

@@ -5,18 +5,18 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from .dataset import Paths, known_records
-from .errors import CifarError, blaming
-from .recognition import Verdict, planes_fault, recognise
-from .schema import Block
-from .shards.digest import digest_of
-from .shards.finding import ShardSet, find_shard_sets
-from .shards.reading import RECONVERT, Shard
-from .text import counted
-from .threads import Crew, Progress
+from ..checks.recognition import Verdict, planes_fault, recognise
+from ..core.dataset import Paths, known_records
+from ..core.errors import CifarError, blaming
+from ..core.schema import Block
+from ..core.text import counted
+from ..shards.digest import digest_of
+from ..shards.finding import ShardSet, find_shard_sets
+from ..shards.reading import RECONVERT, Shard
+from ..system.threads import Crew, Progress
 
 if TYPE_CHECKING:
-    from .sources.opening import Source
+    from ..sources.opening import Source
 
 MAX_FAULTS_PER_SHARD = 10
 
@@ -69,7 +69,7 @@ def verify(
     with ExitStack() as stack:
         original = None
         if source is not None:
-            from .sources.opening import open_source
+            from ..sources.opening import open_source
 
             original = stack.enter_context(open_source(source))
         for shards in shard_sets:
@@ -84,7 +84,7 @@ def _verify_set(
     result.unchecked += _unchecked(shards)
     scan: Scan = Shard.scan
     if source and shards.splits:
-        from .comparison import Comparison
+        from ..checks.comparison import Comparison
 
         comparison = Comparison(source, shards)
         result.faults += comparison.faults

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from .errors import blaming
-from .schema import Bytes
-from .text import printable
+from ..core.errors import blaming
+from ..core.schema import Bytes
+from ..core.text import printable
 
 _PAPER, _INK, _FAINT, _BLANK = "#ffffff", "#1c2026", "#7a828e", "#eef0f3"
 _MARGIN, _GAP, _TITLE, _TEXT = 24, 4, 26, 16

@@ -5,7 +5,7 @@ from typing import TypeVar, cast
 
 import tensorflow as tf
 
-from ..schema import IMAGE, IMAGE_BYTES, IMAGE_SHAPE, LABEL, scaled
+from ...core.schema import IMAGE, IMAGE_BYTES, IMAGE_SHAPE, LABEL, scaled
 
 Pair = tuple[tf.Tensor, tf.Tensor]
 Function = TypeVar("Function", bound=Callable[..., object])

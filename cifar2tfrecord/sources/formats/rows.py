@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import CifarError, blaming
-from ..schema import BLOCK_RECORDS, COARSE_LABEL, IMAGE_BYTES, LABEL, Block, stray_label
-from .files import CIFAR10_NAMES_FILES, NAMES_FILES, REFETCH, File, named_like_cifar10
+from ...core.errors import CifarError, blaming
+from ...core.schema import BLOCK_RECORDS, COARSE_LABEL, IMAGE_BYTES, LABEL, Block, stray_label
+from ..files import CIFAR10_NAMES_FILES, NAMES_FILES, REFETCH, File, named_like_cifar10
 
 CIFAR10_KEYS = (LABEL,)
 CIFAR100_KEYS = (COARSE_LABEL, LABEL)

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .errors import CifarError, blaming
+from ..core.errors import CifarError, blaming
 
 Chunks = Iterable[bytes | memoryview]
 Write = Callable[[Path, Chunks], None]

@@ -2,7 +2,7 @@
 
 import re
 
-from .records import framing
+from . import framing
 
 HEAD_BYTES = 512
 

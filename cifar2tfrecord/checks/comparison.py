@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .errors import CifarError
+from ..core.errors import CifarError
+from ..core.schema import LABEL, Block
+from ..core.text import counted
+from ..shards.finding import ShardSet
+from ..shards.reading import Shard
+from ..sources.opening import Source
 from .recognition import planes_fault
-from .schema import LABEL, Block
-from .shards.finding import ShardSet
-from .shards.reading import Shard
-from .sources.opening import Source
-from .text import counted
 
 
 class Comparison:

@@ -10,13 +10,14 @@ from pathlib import Path
 from urllib.error import URLError
 from urllib.request import urlopen
 
-from . import filetypes, official
-from .dataset import AnyPath
-from .disk import created, write_synced
-from .errors import CifarError, blaming
-from .shards.storage import LOCAL
-from .text import listed
-from .threads import Progress
+from ..core import official
+from ..core.dataset import AnyPath
+from ..core.errors import CifarError, blaming
+from ..core.text import listed
+from ..records import filetypes
+from ..system.disk import created, write_synced
+from ..system.storage import LOCAL
+from ..system.threads import Progress
 
 TIMEOUT_SECONDS = 60
 

@@ -7,18 +7,18 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from .dataset import AnyPath, Paths, known_records, path_list
-from .disk import Chunks, Write, syncing_behind
-from .errors import CifarError
-from .records import example, gzipped
-from .shards import sidecars
-from .shards.digest import Digest
-from .shards.manifest import MAX_SHARDS, Entry, Manifest, shard_name
-from .shards.publishing import publish
-from .shards.staging import staging
-from .sources.opening import Source, open_source
-from .text import counted
-from .threads import Crew, Progress
+from ..core.dataset import AnyPath, Paths, known_records, path_list
+from ..core.errors import CifarError
+from ..core.text import counted
+from ..records import example, gzipped
+from ..shards import sidecars
+from ..shards.digest import Digest
+from ..shards.manifest import MAX_SHARDS, Entry, Manifest, shard_name
+from ..shards.publishing import publish
+from ..shards.staging import staging
+from ..sources.opening import Source, open_source
+from ..system.disk import Chunks, Write, syncing_behind
+from ..system.threads import Crew, Progress
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from ...core.dataset import Paths, labelled_blocks, path_list
+from ...core.errors import CifarError
+from ...core.schema import BLOCK_RECORDS, LABEL, scaled
+from ...shards.finding import open_shards
+from ...shards.reading import Shard
+from ...system.storage import LOCAL
+from ...system.threads import THREADS, Crew
 from ..arrays import read_arrays, record_counts
-from ..dataset import Paths, labelled_blocks, path_list
-from ..errors import CifarError
-from ..schema import BLOCK_RECORDS, LABEL, scaled
-from ..shards.finding import open_shards
-from ..shards.reading import Shard
-from ..shards.storage import LOCAL
-from ..threads import THREADS, Crew
 from .gfile import GFileStorage
 from .parsing import Pair, as_written, parse
 from .shuffling import permutation, shuffled

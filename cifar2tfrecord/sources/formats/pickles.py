@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import CifarError, blaming
-from ..schema import BLOCK_RECORDS, IMAGE_BYTES, MAX_CLASSES, Bytes
-from ..text import listed
+from ...core.errors import CifarError, blaming
+from ...core.schema import BLOCK_RECORDS, IMAGE_BYTES, MAX_CLASSES, Bytes
+from ...core.text import listed
+from ..files import File
 from . import unpickling
-from .binary import CIFAR10_KEYS, CIFAR100_KEYS
-from .files import File
+from .rows import CIFAR10_KEYS, CIFAR100_KEYS
 
 
 def rewrite_as_rows(file: File, target: Path) -> tuple[str, ...]:

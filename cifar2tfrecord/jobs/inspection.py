@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from .anydata import open_any
-from .dataset import AnyPath, Part, Paths, known_records, numbered
-from .errors import CifarError
-from .recognition import Verdict, recognise
-from .schema import IMAGE_BYTES, IMAGE_SHAPE, LABEL, MAX_CLASSES, Block, Bytes
-from .shards.finding import ShardSet
-from .threads import Crew, Progress
+from ..checks.recognition import Verdict, recognise
+from ..core.dataset import AnyPath, Part, Paths, known_records, numbered
+from ..core.errors import CifarError
+from ..core.schema import IMAGE_BYTES, IMAGE_SHAPE, LABEL, MAX_CLASSES, Block, Bytes
+from ..shards.finding import ShardSet
+from ..sources.anydata import open_any
+from ..system.threads import Crew, Progress
 
 EXAMPLES_PER_CLASS = 6
 

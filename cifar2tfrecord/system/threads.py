@@ -6,7 +6,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from threading import Lock
 from typing import TypeVar
 
-from .schema import Block
+from ..core.schema import Block
 
 Progress = Callable[[int, int | None], object]
 """Called with the amount done and the total, if that is known."""

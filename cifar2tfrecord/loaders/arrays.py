@@ -6,11 +6,11 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .anydata import open_any
-from .dataset import Part, Paths, labelled_blocks
-from .errors import CifarError
-from .schema import IMAGE_BYTES, IMAGE_SHAPE, LABEL, Bytes, scaled
-from .threads import Crew
+from ..core.dataset import Part, Paths, labelled_blocks
+from ..core.errors import CifarError
+from ..core.schema import IMAGE_BYTES, IMAGE_SHAPE, LABEL, Bytes, scaled
+from ..sources.anydata import open_any
+from ..system.threads import Crew
 
 Labels = NDArray[np.int64]
 Floats = NDArray[np.float32]

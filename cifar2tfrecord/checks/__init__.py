@@ -1,0 +1,1 @@
+"""Fingerprints of the images, and what they show about the data."""

@@ -1,0 +1,1 @@
+"""Data for training: arrays, batches and tf.data."""

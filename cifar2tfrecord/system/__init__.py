@@ -1,0 +1,1 @@
+"""The machine: storage, durable writes, locks and threads."""
