@@ -1,24 +1,20 @@
 """The entry point: set up the process, then run the command line."""
 
-import gc
 import io
 import os
 import signal
 import sys
 
+from .cli.commands import cli
+
 
 def main() -> None:
     # We do no linear algebra, and NumPy's idle BLAS threads would spin on the cores that we need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make many objects and no garbage: collecting less often starts us sooner.
-    gc.set_threshold(200_000)
-    # Left alone, SIGTERM would skip every `finally`.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    _clean_up_on("SIGTERM")
+    _clean_up_on("SIGHUP")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-
-    from .cli.commands import cli
-
     try:
         cli(prog_name="cifar2tfrecord")
     except SystemExit as done:
@@ -26,6 +22,13 @@ def main() -> None:
         os._exit(int(done.code or 0))
     except OSError as error:  # The library explains its own; this is stdout on a full disk.
         sys.exit(f"Error: could not print the result: {error.strerror}")
+
+
+def _clean_up_on(name: str) -> None:
+    """Left alone, the signal would skip every `finally`. Under nohup it stays ignored."""
+    number = getattr(signal, name, None)
+    if number and signal.getsignal(number) != signal.SIG_IGN:
+        signal.signal(number, lambda *_: sys.exit(128 + number))
 
 
 if __name__ == "__main__":

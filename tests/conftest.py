@@ -1,15 +1,14 @@
 import hashlib
 import os
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
 import samples
 from cifar2tfrecord import convert
-from cifar2tfrecord.core import official
+from host import Host
 
 os.environ |= {"TF_CPP_MIN_LOG_LEVEL": "2", "NO_GCE_CHECK": "true", "no_proxy": "*"}
 
@@ -45,6 +44,22 @@ def third_party():
     return folder_from("CIFAR_FIXTURES")
 
 
+@pytest.fixture(scope="session")
+def cifar10(real):
+    return real / "cifar-10-batches-bin"
+
+
+@pytest.fixture(scope="session")
+def cifar10_arrays(cifar10):
+    """{split: (images, labels)}, read without the code under test."""
+    arrays = {}
+    for split, names in ("train", samples.BATCHES[:5]), ("test", samples.BATCHES[5:]):
+        content = np.concatenate([np.fromfile(cifar10 / f"{n}.bin", np.uint8) for n in names])
+        rows = content.reshape(-1, 3073)
+        arrays[split] = rows[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), rows[:, 0]
+    return arrays
+
+
 @pytest.fixture
 def source(tmp_path):
     return samples.write(tmp_path / "source", samples.cifar10_files())
@@ -70,44 +85,24 @@ def expected(tmp_path_factory):
     return samples.contents(folder / "out")
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.requests.append(self.path)
-        archive = self.server.archive
-        status, body, length = {
-            "cut": (200, archive[:100], len(archive)),
-            "html": (200, b"<!DOCTYPE html><title>Oops</title>", None),
-            "busy": (503, b"", None),
-            "moved": (302, b"", None),
-            "other": (200, samples.flipped(archive, 100), None),
-            "longer": (200, archive * 2, None),
-        }.get(self.path.split("/")[1], (200, archive, None))
-        self.send_response(status)
-        self.send_header("Location", "/good/archive")
-        self.send_header("Content-Length", length or len(body))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *arguments):
-        pass
-
-
 @pytest.fixture
 def serve(monkeypatch):
-    """Makes a loopback server the official host, and the given bytes the official archive."""
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.url, server.requests = f"http://127.0.0.1:{server.server_port}", []
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    monkeypatch.setattr(official, "HOME", f"{server.url}/good/")
+    """Makes a loopback server both hosts, and the given bytes the official archives."""
+    from cifar2tfrecord.jobs import downloading
+    from cifar2tfrecord.system import fetching
+
+    server = Host()
+    monkeypatch.setattr(fetching, "BACK_OFF_SECONDS", 0)
+    for edition in downloading.HOMES:
+        monkeypatch.setitem(downloading.HOMES, edition, f"{server.url}/{edition}/")
 
     def start(archive):
         server.archive = archive
-        facts = {"size": len(archive), "sha256": hashlib.sha256(archive).hexdigest()}
-        monkeypatch.setitem(
-            official.ARCHIVES, "cifar10", official.ARCHIVES["cifar10"]._replace(**facts)
-        )
+        digest = hashlib.sha256(archive).hexdigest()
+        for edition, facts in downloading.ARCHIVES["cifar10"].items():
+            changed = facts._replace(sha256=digest)
+            monkeypatch.setitem(downloading.ARCHIVES["cifar10"], edition, changed)
         return server
 
     yield start
-    server.shutdown()
-    server.server_close()
+    server.stop()

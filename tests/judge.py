@@ -1,13 +1,26 @@
 """TensorFlow's own writer and reader, which judge our bytes."""
 
+import importlib.util
+import tempfile
+from pathlib import Path
+
 import numpy as np
-import tensorflow as tf
+import pytest
 
 import samples
 
 
+def is_there():
+    return bool(importlib.util.find_spec("tensorflow"))
+
+
+def tensorflow():
+    """Under Wine there is none, and there the tests that need it are skipped."""
+    return pytest.importorskip("tensorflow")
+
+
 def example(**values):
-    message = tf.train.Example()
+    message = tensorflow().train.Example()
     for key, value in values.items():
         feature = message.features.feature[key]
         if isinstance(value, bytes):
@@ -31,7 +44,7 @@ def examples(numbers, classes=10, coarse=None):
 
 def in_key_order(**values):
     """One Example with its keys in the order given, as a writer's hash seed may leave them."""
-    entries = b""
+    tf, entries = tensorflow(), b""
     for key, value in values.items():
         entries += tf.train.Example.FromString(example(**{key: value})).features.SerializeToString()
     return b"\n" + bytes([len(entries) & 127 | 128, len(entries) >> 7]) + entries
@@ -39,13 +52,19 @@ def in_key_order(**values):
 
 def write(path, payloads, compression=""):
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tf.io.TFRecordWriter(str(path), compression) as writer:
+    with tensorflow().io.TFRecordWriter(str(path), compression) as writer:
         for payload in payloads:
             writer.write(payload)
     return path
 
 
+def framed(payloads, compression=""):
+    with tempfile.TemporaryDirectory() as folder:
+        return write(Path(folder, "records"), payloads, compression).read_bytes()
+
+
 def read(paths, compression="", label="label"):
+    tf = tensorflow()
     features = {
         "image_raw": tf.io.FixedLenFeature([], tf.string),
         label: tf.io.FixedLenFeature([], tf.int64),

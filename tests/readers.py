@@ -4,6 +4,7 @@ import pickle
 import tempfile
 from pathlib import Path
 
+import judge
 import samples
 
 # The tfrecord package cannot share a process with TensorFlow.
@@ -28,12 +29,14 @@ result.write_bytes(pickle.dumps((images, np.concatenate([e["label"] for e in exa
 
 
 def tfrecord_package(folder, split):
+    judge.tensorflow()  # It is installed with that.
     with tempfile.TemporaryDirectory() as scratch:
         samples.run_python(THROUGH_INDEXES, folder, split, result := Path(scratch, "result"))
         return pickle.loads(result.read_bytes())
 
 
 def offline_tfds():
+    judge.tensorflow()
     import tensorflow_datasets as tfds
     from tensorflow_datasets.core.utils import gcs_utils
 
@@ -42,8 +45,6 @@ def offline_tfds():
 
 
 def tfds(folder, split):
-    import judge
-
     library = offline_tfds()
     in_order = library.ReadConfig(interleave_cycle_length=1, try_autocache=False)
     builder = library.builder_from_directory(str(folder))

@@ -3,6 +3,8 @@
 import io
 import json
 import pickle
+import re
+import shlex
 import subprocess
 import sys
 import tarfile
@@ -11,8 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import xxhash
+from PIL import Image
 
-from cifar2tfrecord import CifarError
+from cifar2tfrecord import CifarError, load_arrays
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "cifar2tfrecord"]
@@ -25,6 +29,12 @@ def images(numbers):
     """Every pixel depends on its record, row, column and channel."""
     n, y, x, c = np.ix_(np.array(numbers, int), range(32), range(32), range(3))
     return ((n * (x + 1) + (n >> 8) * (y + 1) + 7 * y + 3 * x + 85 * c) % 256).astype(np.uint8)
+
+
+def pictures(count):
+    """Random images that are smooth, as photographs are."""
+    coarse = np.random.default_rng(count).integers(0, 256, (count, 4, 4, 3), np.uint8)
+    return coarse.repeat(8, axis=1).repeat(8, axis=2)
 
 
 def labels(numbers, classes=10):
@@ -70,6 +80,56 @@ def pickled_files(protocol=2):
         span = range(4 * number, 4 * number + 4)
         files[name] = {b"data": planes(span), b"labels": labels(span).tolist()}
     return {name: pickle.dumps(content, protocol) for name, content in files.items()}
+
+
+def pair(numbers, classes=10):
+    return images(numbers), labels(numbers, classes)
+
+
+def npy(array, **options):
+    stream = io.BytesIO()
+    np.save(stream, array, **options)
+    return stream.getvalue()
+
+
+def npz(*unnamed, save=np.savez, **arrays):
+    stream = io.BytesIO()
+    save(stream, *unnamed, **arrays)
+    return stream.getvalue()
+
+
+def picture(image, kind="PNG", **options):
+    stream = io.BytesIO()
+    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(
+        stream, kind, **options
+    )
+    return stream.getvalue()
+
+
+def parquet(images, names=None, column="img", rows_per_group=100, **labels):
+    """As Hugging Face writes it. `names` are by column."""
+    pyarrow = pytest.importorskip("pyarrow")
+    cells = [{"bytes": picture(image, compress_level=1), "path": None} for image in images]
+    features = {key: {"names": some} for key, some in (names or {}).items()}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    stream = io.BytesIO()
+    table = pyarrow.table({column: cells, **labels}, metadata=metadata)
+    pytest.importorskip("pyarrow.parquet").write_table(table, stream, rows_per_group)
+    return stream.getvalue()
+
+
+def record_numbers(path, split="train"):
+    """Which of the first 256 sample records a split holds, in order."""
+    found, _ = load_arrays(path, split)
+    numbers = found[:, 0, 0, 0].tolist()
+    assert np.array_equal(found, images(numbers))
+    return numbers
+
+
+def hinted_sources(error):
+    """The sources in the convert command that a hint offers."""
+    command = re.search("cifar2tfrecord convert (.*) OUT", error.hint)[1]
+    return shlex.split(command.replace("\\", "\\\\"))
 
 
 def write(folder, files):
@@ -133,6 +193,15 @@ def shards(folder, split="*"):
 
 def manifest(folder):
     return json.loads((folder / "manifest.json").read_bytes())
+
+
+def forget_choices(folder):
+    """Leave the manifest as a release with no checks would have written it."""
+    document = manifest(folder) | {"cifar2tfrecord_format": 1}
+    del document["choices"], document["manifest_xxh3_128"]
+    text = json.dumps(document, sort_keys=True, separators=(",", ":"))
+    document["manifest_xxh3_128"] = xxhash.xxh3_128_hexdigest(text.encode())
+    (folder / "manifest.json").write_text(json.dumps(document))
 
 
 def refused(message):

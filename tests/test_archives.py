@@ -1,13 +1,16 @@
 """Tar and zip sources."""
 
 import gzip
+import io
 import tarfile
 import zipfile
 
+import numpy as np
 import pytest
 
-from cifar2tfrecord import convert
-from cifar2tfrecord.sources import archive
+import samples
+from cifar2tfrecord import convert, load_arrays
+from cifar2tfrecord.sources.archives import members
 from samples import (
     cifar10_files,
     cifar100_files,
@@ -132,9 +135,28 @@ def test_endless_padding_is_refused(convert_bytes):
 
 @every_kind
 def test_too_many_members_are_refused(convert_bytes, monkeypatch, kind):
-    monkeypatch.setattr(archive, "MAX_MEMBERS", 3)
+    monkeypatch.setattr(members, "MAX_MEMBERS", 3)
     with refused("limit of 3 members"):
         convert_bytes(packed(FILES, kind))
+
+
+def test_a_tar_from_before_the_signature_is_read(convert_bytes, out, expected):
+    content = bytearray(packed(FILES, "tar"))
+    with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+        for at in [info.offset for info in archive]:
+            content[at + 257 : at + 512] = bytes(255)
+            content[at + 148 : at + 156] = b" " * 8
+            content[at + 148 : at + 155] = b"%06o\0" % sum(content[at : at + 512])
+    convert_bytes(content)
+    assert contents(out) == expected
+
+
+def test_large_members_of_a_zip_are_checked_too(convert_bytes, out):
+    content = packed(cifar10_files(per_batch=400), "zip")
+    with refused("damaged or cut short"):
+        convert_bytes(flipped(content, len(content) // 2))
+    convert_bytes(content)
+    assert np.array_equal(load_arrays(out)[0], samples.images(range(2000)))
 
 
 def test_a_gzipped_batch_is_explained(convert_bytes):

@@ -78,7 +78,10 @@ def test_no_command_imports_tensorflow(arguments):
 
 
 def test_help_does_not_even_import_numpy():
-    assert "numpy" not in run("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    result = run("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert (result.returncode, result.stdout[:21]) == (0, "Usage: cifar2tfrecord")
+    assert "click" in result.stderr
+    assert "numpy" not in result.stderr
 
 
 def test_without_tensorflow_the_error_says_what_to_install(converted):
@@ -88,7 +91,7 @@ sys.modules["tensorflow"] = None
 import cifar2tfrecord
 cifar2tfrecord.CifarDataSet(sys.argv[1])
 try:
-    cifar2tfrecord.read_and_decode
+    cifar2tfrecord.read_and_decode(b"")
 except ImportError as error:
     print(error)
 """
@@ -109,6 +112,23 @@ def test_a_fault_is_an_error_and_a_hint_on_stderr(converted):
 def test_wrong_usage_exits_2(source):
     assert run("convert", source).returncode == 2
     assert run("convert", source, source, "--shards", "0").returncode == 2
+
+
+@pytest.mark.parametrize(
+    "wrong", [["convert", "a"], ["convert", "a", "b", "--shards", "x"], ["verify"], ["frobnicate"]]
+)
+def test_json_is_one_document_on_wrong_usage_too(wrong):
+    result = run(*wrong, "--json")
+    assert (result.returncode, json.loads(result.stdout)["ok"]) == (2, False)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs sh")
+@pytest.mark.parametrize("closing", [">&-", "2>&-", ">&- 2>&-"])
+def test_the_job_is_done_with_stdout_or_stderr_closed(source, out, expected, closing):
+    script = f'"$@" convert "{source}" "{out}" {closing} && "$@" inspect "{out}" {closing}'
+    result = subprocess.run(["sh", "-c", script, "sh", *COMMAND], capture_output=True, timeout=60)
+    assert (result.returncode, result.stderr) == (0, b"")
+    assert samples.contents(out) == expected
 
 
 def test_version():

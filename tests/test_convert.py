@@ -87,7 +87,7 @@ def test_gzip_is_one_member_with_no_time_stamp(source, out, expected):
         ({"shards": 0}, "expected 1 to 10,000"),
         ({"shards": 10_001}, "expected 1 to 10,000"),
         ({"validation": 20}, "cannot hold out 20 of 20"),
-        ({"validation": -1}, "cannot hold out -1"),
+        ({"validation": -1}, "validation is -1, expected at least 0"),
         ({"compression": "zip"}, "expected 'none' or 'gzip'"),
         ({"compression": "gzip", "index": True}, "cannot seek"),
     ],

@@ -12,9 +12,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 import samples
 from cifar2tfrecord import CifarError, convert, load_arrays, verify
+from cifar2tfrecord.cli.commands import cli
+from cifar2tfrecord.sources.archives.members import Members
 from samples import COMMAND, contents, refused
 
 MINE = {"notes.txt": b"mine"}
@@ -133,15 +136,26 @@ def test_a_kill_at_every_rename_and_unlink(overwrite):
 
 
 @posix_only
-@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(("number", "code"), [(2, 130), (15, 143), (1, 129)])
 def test_an_interruption_cleans_up(overwrite, number, code):
     result = overwrite.signalled(number, 2, "os.mkdir")
     assert (result.returncode, result.stderr) == (code, "")
     assert contents(overwrite.out) == overwrite.old
 
 
+def test_an_interruption_while_reading_an_archive_leaves_nothing(tmp_path, out, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    archive = samples.saved(tmp_path / "a", samples.packed(samples.cifar10_files(), "tar.gz"))
+    monkeypatch.setattr(Members, "listing", interrupt)
+    result = CliRunner().invoke(cli, ["convert", str(archive), str(out)])
+    assert (result.exit_code, out.exists()) == (130, False)
+    archive.unlink()  # Windows would refuse, if it were still open.
+
+
 def test_an_interruption_stops_every_thread_at_once(tmp_path, out):
-    batch = samples.saved(tmp_path / "long.bin", bytes(3073 * 30_000))
+    batch = samples.saved(tmp_path / "long.bin", b"\1" * 3073 * 30_000)
     calls = []
 
     def interrupt(done, total):

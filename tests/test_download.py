@@ -1,4 +1,8 @@
-"""download, against a loopback server that stands in for the official host."""
+"""download, against a loopback server that stands in for the hosts."""
+
+import subprocess
+import sys
+import time
 
 import pytest
 from click.testing import CliRunner
@@ -6,56 +10,137 @@ from click.testing import CliRunner
 import samples
 from cifar2tfrecord import download
 from cifar2tfrecord.cli.commands import cli
+from cifar2tfrecord.jobs import downloading
 from samples import contents, refused
 
 ARCHIVE = samples.packed(samples.cifar10_files(), "tar.gz")
 NAME = "cifar-10-binary.tar.gz"
+PARTIAL = f".{NAME}.part"
 
 
 @pytest.fixture
-def server(serve):
+def host(serve):
     return serve(ARCHIVE)
 
 
-def test_the_archive_is_fetched_once(server, out):
+def test_the_archive_is_fetched_once(host, out):
     calls = []
     assert not download("cifar10", out, progress=lambda *call: calls.append(call)).skipped
     assert download("cifar10", out).skipped
     assert contents(out) == {NAME: ARCHIVE}
-    assert server.requests == [f"/good/{NAME}"]
+    assert host.requests == [f"/binary/{NAME}"]
     assert calls[-1] == (len(ARCHIVE), len(ARCHIVE))
 
 
-def test_a_mirrors_redirect_is_followed_and_a_bad_copy_replaced(server, out):
-    download("cifar10", samples.write(out, {NAME: ARCHIVE[:9]}), url=f"{server.url}/moved/file")
+def test_a_busy_mirror_is_retried_its_redirect_followed_and_a_bad_copy_replaced(host, out):
+    host.script = ["busy", "busy", "moved"]
+    download("cifar10", samples.write(out, {NAME: ARCHIVE[:9]}), url=f"{host.url}/file")
+    assert contents(out) == {NAME: ARCHIVE}
+    assert host.requests == ["/file"] * 3 + ["/elsewhere"]
+
+
+def test_each_drop_goes_on_from_the_last_byte(host, out):
+    host.script = [100] * 9
+    download("cifar10", out)
+    assert contents(out) == {NAME: ARCHIVE}
+    assert host.starts == list(range(0, 1000, 100))
+
+
+KILLED = """
+import sys
+from cifar2tfrecord import download
+from cifar2tfrecord.system import fetching
+fetching.BACK_OFF_SECONDS = 0
+download("cifar10", sys.argv[1], url=sys.argv[2])
+"""
+
+
+def test_three_drops_and_a_kill_cost_no_byte_twice(host, out):
+    host.script = [100, 200, 300, ("hang", 400)]
+    with subprocess.Popen([sys.executable, "-c", KILLED, out, f"{host.url}/"]) as process:
+        deadline = time.monotonic() + 60
+        while not (out / PARTIAL).exists() or (out / PARTIAL).stat().st_size < 1000:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        try:
+            with refused("another download is fetching it"):
+                download("cifar10", out)
+        finally:
+            process.kill()
+    download("cifar10", out)
+    assert contents(out) == {NAME: ARCHIVE}
+    assert host.starts == [0, 100, 300, 600, 1000]
+
+
+def test_a_server_that_ignores_range_starts_again(host, out):
+    host.honours_range, host.script = False, [500, 100]
+    download("cifar10", out)
     assert contents(out) == {NAME: ARCHIVE}
 
 
 @pytest.mark.parametrize(
-    ("route", "message"),
+    "left", [b"stale", b"stale" * len(ARCHIVE), ARCHIVE], ids=["short", "long", "whole"]
+)
+def test_any_partial_file_ends_in_the_right_archive(host, out, left):
+    download("cifar10", samples.write(out, {PARTIAL: left}))
+    assert contents(out) == {NAME: ARCHIVE}
+    assert (0 in host.starts) == (left != ARCHIVE)
+
+
+@pytest.mark.parametrize(
+    ("script", "message", "kept"),
     [
-        ("cut", "stopped after 100 of"),
-        ("html", "a web page in place of the archive"),
-        ("busy", "503"),
-        ("other", "has SHA-256 [0-9a-f]{64}, expected"),
-        ("longer", "more than the archive's"),
+        ([100] + [0] * 9, "stopped after 100 bytes", 100),
+        ([100, "html"], "a web page in place of the archive", 100),
+        (["busy"] * 9, "503", 0),
+        (["gone"], "404", 0),
+        (["other"], "has SHA-256 [0-9a-f]{64}, expected", 0),
     ],
 )
-def test_a_failure_leaves_nothing(server, out, route, message):
-    with refused(message):
-        download("cifar10", out, url=f"{server.url}/{route}/")
+def test_a_failure_keeps_only_what_is_of_use_and_offers_the_other_edition(
+    host, out, script, message, kept
+):
+    host.script = script
+    with refused(f'{message}(?s:.*)download cifar10 .*out"? --edition python'):
+        download("cifar10", out)
+    assert contents(out) == {PARTIAL: ARCHIVE[:kept]} if kept else not out.exists()
+
+
+def test_a_server_that_never_gets_further_is_given_up(host, out):
+    host.honours_range, host.script = False, [100] * 99
+    with refused("stopped after 100 bytes"):
+        download("cifar10", out)
+    assert len(host.requests) < 9
+
+
+def test_an_endless_answer_is_cut_off(host, out, monkeypatch):
+    monkeypatch.setattr(downloading, "MAX_BYTES", 100)
+    with refused("more than 100 bytes"):
+        download("cifar10", out)
     assert not out.exists()
 
 
-def test_bad_arguments_are_refused(server, out):
+def test_a_proxy_is_used(host, out, monkeypatch):
+    monkeypatch.setenv("http_proxy", host.url)
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("NO_PROXY", "")
+    download("cifar10", out, url=f"{host.url}/a")
+    assert host.requests == [f"{host.url}/a"]
+
+
+def test_bad_arguments_are_refused(host, out):
     with refused("there is cifar10, cifar100"):
         download("mnist", out)
+    with refused("there is binary, python"):
+        download("cifar10", out, edition="matlab")
     with refused("not an http"):
         download("cifar10", out, url=out.as_uri())
 
 
-def test_the_command_prints_the_next_one(server, tmp_path, monkeypatch, expected):
+@pytest.mark.parametrize("edition", ["binary", "python"])
+def test_the_command_prints_the_next_one(host, tmp_path, monkeypatch, expected, edition):
     monkeypatch.chdir(tmp_path)
-    printed = CliRunner().invoke(cli, ["download", "cifar10"]).output
+    printed = CliRunner().invoke(cli, ["download", "cifar10", "--edition", edition]).output
     CliRunner().invoke(cli, printed.split("Next: cifar2tfrecord ")[1])
     assert contents(tmp_path / "out") == expected
+    assert host.requests == [f"/{edition}/cifar-10-{edition}.tar.gz"]

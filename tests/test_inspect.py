@@ -9,7 +9,9 @@ from samples import refused
 
 @pytest.mark.parametrize("kind", ["source", "shards"])
 def test_counts_and_statistics_are_exact(tmp_path, out, kind):
-    source = samples.write(tmp_path / "source", samples.cifar100_files(train=range(700)))
+    source = samples.write(
+        tmp_path / "source", samples.cifar100_files(train=range(700), test=[800])
+    )
     convert(source, out, shards=1)
     result = inspect(source if kind == "source" else out)
     train, pixels = result.splits["train"], samples.images(range(700)) / 255
@@ -27,6 +29,7 @@ def test_the_brightest_data_overflows_nothing(tmp_path, out):
 
 def test_shards_with_no_manifest_get_numbered_classes(converted):
     (converted / "manifest.json").unlink()
+    (converted / "label.labels.txt").unlink()
     assert inspect(samples.shards(converted)).class_names == {"label": list("0123456789")}
 
 

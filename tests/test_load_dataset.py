@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import socket
 import subprocess
 import sys
@@ -12,15 +13,16 @@ import tensorflow as tf
 
 import judge
 import samples
-from cifar2tfrecord import convert, load_dataset, read_and_decode
-from cifar2tfrecord.loaders.tfdata import loading
+from cifar2tfrecord import convert, load_batches, load_dataset, read_and_decode
+from cifar2tfrecord.loaders import store
+from cifar2tfrecord.loaders.tfdata import passes
 from samples import TEST, TRAIN, refused, shards
 
 
-@pytest.fixture(params=["in memory", "streamed"])
+@pytest.fixture(params=["in memory", "on disk"])
 def both_ways(request, monkeypatch):
-    if request.param == "streamed":
-        monkeypatch.setattr(loading, "MAX_RECORDS_IN_MEMORY", 0)
+    if request.param == "on disk":
+        monkeypatch.setattr(store, "MAX_RECORDS_IN_MEMORY", 0)
 
 
 def numbers(dataset):
@@ -37,7 +39,7 @@ def raw(path, *split, **options):
 
 
 @pytest.mark.usefixtures("both_ways")
-class TestInMemoryAndStreamed:
+class TestInMemoryAndOnDisk:
     def test_values_equal_the_parsers_in_source_order(self, converted):
         dataset = load_dataset(converted)
         parsed = tf.data.TFRecordDataset([str(p) for p in shards(converted, "train")]).map(
@@ -56,7 +58,8 @@ class TestInMemoryAndStreamed:
             ({"drop_remainder": True}, 20, []),
             ({"batch_size": 6}, 4, [None]),
             ({"batch_size": 6, "drop_remainder": True}, 3, [6]),
-            ({"batch_size": 50}, 1, [None]),
+            ({"batch_size": 10**9}, 1, [None]),
+            ({"batch_size": 50, "drop_remainder": True}, 0, [50]),
         ],
     )
     def test_length_and_shape_are_known(self, converted, options, length, leading, shuffle):
@@ -134,12 +137,121 @@ class TestInMemoryAndStreamed:
         assert load_dataset(path, one_hot=True).element_spec[1].shape == [10]
 
 
-def test_a_streamed_shard_that_is_cut_later_raises(converted, monkeypatch):
-    monkeypatch.setattr(loading, "MAX_RECORDS_IN_MEMORY", 0)
-    dataset = raw(converted)
-    samples.edit(shards(converted)[-1], lambda data: data[: -samples.RECORD_BYTES])
-    with pytest.raises(tf.errors.FailedPreconditionError):
-        list(dataset)
+AUGMENTED = {"shuffle": True, "crop": 4, "flip": True, "batch_size": 6, "seed": 7}
+
+
+def assert_same(tensors, arrays):
+    pairs = zip(tf.nest.flatten(list(tensors)), tf.nest.flatten(list(arrays)), strict=True)
+    for tensor, array in pairs:
+        found = np.asarray(tensor)
+        assert (found.dtype, found.shape, found.tobytes()) == (
+            array.dtype,
+            array.shape,
+            array.tobytes(),
+        )
+
+
+@pytest.mark.usefixtures("both_ways")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"normalize": True, "one_hot": True, "initial_epoch": 3000, "seed": -(2**70)},
+        {"scale": False, "with_index": True, "drop_remainder": True, "crop": 31},
+        {"shuffle": False, "crop": 0, "normalize": (0.4, [0.2, 0.3, 0.25])},
+        {"batch_size": None, "flip": False},
+        {"batch_size": 3, "part": (2, 3)},
+    ],
+    ids=str,
+)
+def test_one_seed_gives_load_batches_batches_bit_for_bit(converted, options):
+    dataset = load_dataset(converted, **AUGMENTED | options)
+    batches = load_batches(converted, **AUGMENTED | options)
+    assert len(dataset) == len(batches)
+    assert_same([*dataset, *dataset.repeat(2)], [*batches, *batches, *batches])
+
+
+def test_passes_are_counted_as_far_as_promised_and_differ_after_that():
+    numbers = passes.pass_tokens().repeat(passes.COUNTED_PASSES + 99).map(passes.pass_number)
+    found = [int(number) for number in numbers.as_numpy_iterator()]
+    assert found[:-99] == list(range(passes.COUNTED_PASSES))
+    assert len(set(found)) == len(found)
+
+
+def test_with_no_seed_the_global_one_governs_and_two_loads_differ(converted):
+    def two_orders(global_seed):
+        keras.utils.set_random_seed(global_seed)
+        return [tuple(numbers(raw(converted, shuffle=True))) for _ in range(2)]
+
+    assert two_orders(1) == two_orders(1)
+    assert len({*two_orders(1), *two_orders(2), *two_orders(3)}) == 6
+
+
+RESUMED = """
+import pickle, sys
+import tensorflow as tf
+from cifar2tfrecord import load_dataset
+tf.config.experimental.enable_op_determinism()
+assert len(list(load_dataset(sys.argv[1], shuffle=True))) == 20
+for step in 6, 8:
+    iterator = iter(load_dataset(sys.argv[1], **eval(sys.argv[2])).repeat())
+    tf.train.Checkpoint(iterator=iterator).read(f"{sys.argv[3]}/{step}")
+    with open(f"{sys.argv[3]}/{step}.pickle", "wb") as stream:
+        pickle.dump([[some.numpy() for some in next(iterator)] for _ in range(14)], stream)
+"""
+
+
+def test_a_checkpoint_restored_in_a_new_process_goes_on_with_the_same_batches(converted, tmp_path):
+    iterator, seen = iter(load_dataset(converted, **AUGMENTED).repeat()), []
+    for step in range(22):
+        if step in (6, 8):  # in an epoch, and at its end
+            tf.train.Checkpoint(iterator=iterator).write(f"{tmp_path}/{step}")
+        seen.append(next(iterator))
+    samples.run_python(RESUMED, converted, AUGMENTED, tmp_path)
+    for step in 6, 8:
+        assert_same(seen[step:][:14], pickle.loads((tmp_path / f"{step}.pickle").read_bytes()))
+
+
+def test_a_checkpoint_does_not_hold_the_data(tmp_path):
+    iterator = iter(load_dataset((samples.pictures(5000), [0] * 5000), **AUGMENTED).repeat())
+    next(iterator)
+    tf.train.Checkpoint(iterator=iterator).write(f"{tmp_path}/saved")
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 1e6
+
+
+@pytest.mark.usefixtures("both_ways")
+def test_tf_datas_own_tools_work(converted, tmp_path):
+    def fresh():
+        return load_dataset(converted, **AUGMENTED)
+
+    first = list(load_batches(converted, **AUGMENTED))
+    fresh().save(f"{tmp_path}/saved")
+    assert_same(tf.data.Dataset.load(f"{tmp_path}/saved"), first)
+    assert_same(fresh().snapshot(f"{tmp_path}/snapshot", shard_func=lambda *_: np.int64(0)), first)
+    assert_same(fresh().take(2), first[:2])
+    assert_same(tf.distribute.MirroredStrategy().experimental_distribute_dataset(fresh()), first)
+    assert_same(tf.function(lambda: next(iter(fresh())))(), first[0])
+
+    next_labels, dataset = tf.function(lambda some: next(iter(some))[1]), fresh()
+    batches = load_batches(converted, **AUGMENTED)
+    assert_same([next_labels(dataset) for _ in "ab"], [next(iter(batches))[1] for _ in "ab"])
+
+
+def test_a_tf_data_service_serves_each_record_once(converted):
+    service = tf.data.experimental.service
+    dispatcher = service.DispatchServer()
+    address = f"127.0.0.1:{dispatcher.target.rpartition(':')[2]}"
+    config = service.WorkerConfig(address, worker_address="127.0.0.1:%port%")
+    workers = [service.WorkerServer(config) for _ in range(2)]
+    for shuffle in False, True:
+        shared = service.distribute("distributed_epoch", f"grpc://{address}")
+        assert sorted(numbers(raw(converted, shuffle=shuffle).apply(shared))) == list(TRAIN)
+    del workers
+
+
+def test_a_graph_is_refused(converted):
+    with tf.Graph().as_default(), refused("needs eager execution"):
+        load_dataset(converted)
 
 
 def test_str_path_and_files_are_accepted(converted):
@@ -147,15 +259,15 @@ def test_str_path_and_files_are_accepted(converted):
         assert numbers(raw(path, "test")) == list(TEST)
 
 
-def test_mistakes_raise_at_once_and_list_what_exists(converted, source):
+def test_mistakes_raise_at_once_and_list_what_exists(converted):
     for path, options, message in (
         (converted, {"split": "trian"}, "there is train, test"),
         (converted, {"label": "fine"}, "there is label"),
         (converted, {"part": (2, 2)}, "expected"),
         (converted, {"batch_size": 0}, "at least 1"),
-        (converted, {"shuffle": True, "seed": None}, "must agree"),
+        (converted, {"batch_size": 128.0}, "a whole number"),
+        ("nowhere://bucket/out", {}, "not implemented"),
         (converted.with_name("uot"), {}, "has out, source"),
-        (source, {}, "holds no shards"),
     ):
         with refused(message):
             load_dataset(path, **options)
@@ -178,7 +290,6 @@ WORKER = """
 import json, sys
 import tensorflow as tf
 from cifar2tfrecord import load_dataset
-from cifar2tfrecord.loaders.tfdata import loading
 
 strategy = tf.distribute.MultiWorkerMirroredStrategy()
 tf.random.set_seed(strategy.cluster_resolver.task_id)
@@ -187,17 +298,19 @@ def epoch(shared):
     return [round((float(x) + 0.5) * 255) for images in batches for x in images[:, 0, 0, 0]]
 
 seen = []
-for loading.MAX_RECORDS_IN_MEMORY in (1000, 0):
+for options in {"batch_size": 6}, {"batch_size": 5, "seed": 1}, {}:
     for split in ("train", "test"):
-        dataset = load_dataset(sys.argv[1], split, batch_size=6, shuffle=True)
-        shared = strategy.experimental_distribute_dataset(dataset)
+        dataset = load_dataset(sys.argv[1], split, shuffle=True, **options)
+        if options and strategy.cluster_resolver.task_id:
+            next(iter(dataset))
+        shared = strategy.experimental_distribute_dataset(dataset if options else dataset.batch(6))
         seen.append([epoch(shared), epoch(shared)])
 own_part = load_dataset(sys.argv[1], batch_size=4, part=(strategy.cluster_resolver.task_id, 2))
 print(json.dumps([epoch(strategy.experimental_distribute_dataset(own_part)), *seen]))
 """
 
 
-def test_two_workers_see_each_record_once_an_epoch_from_one_shard(source, out):
+def test_two_workers_see_each_record_once_an_epoch_though_one_has_peeked(source, out):
     convert(source, out, shards=1)
     with (
         socket.create_server(("127.0.0.1", 0)) as one,
@@ -218,7 +331,7 @@ def test_two_workers_see_each_record_once_an_epoch_from_one_shard(source, out):
         for worker in workers:
             worker.kill()
     assert (first.pop(0), second.pop(0)) == (list(TRAIN[::2]), list(TRAIN[1::2]))
-    for mine, yours, split in zip(first, second, [TRAIN, TEST] * 2, strict=True):
+    for mine, yours, split in zip(first, second, [TRAIN, TEST] * 3, strict=True):
         assert [sorted(a + b) for a, b in zip(mine, yours, strict=True)] == [list(split)] * 2
         assert all(mine + yours)
         assert mine[0] != mine[1] or split is TEST

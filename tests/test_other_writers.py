@@ -6,9 +6,10 @@ import struct
 import numpy as np
 import pytest
 
+import forms
 import judge
 import samples
-from cifar2tfrecord import load_arrays, verify
+from cifar2tfrecord import convert, load_arrays, verify
 from samples import TEST, TRAIN, findings
 
 IMAGE = bytes(3072)
@@ -31,7 +32,7 @@ def records(numbers, style, pixels=samples.images):
     return [STYLES[style](image.tobytes(), label) for image, label in pairs]
 
 
-@pytest.mark.parametrize("compression", ["", "GZIP"])
+@pytest.mark.parametrize("compression", ["", "GZIP", "ZLIB"])
 @pytest.mark.parametrize("style", STYLES)
 def test_any_encoding_of_our_schema_passes(out, source, style, compression):
     train = judge.write(out / "train.data", records(TRAIN[:15], style), compression)
@@ -114,7 +115,7 @@ def test_shards_numbered_from_one_pass(out):
 @pytest.mark.parametrize(
     ("name", "split"),
     [
-        ("latest.tfrecords", "train"),
+        ("mine.tfrecords", "train"),
         ("test_run-train.tfrecords", "train"),
         ("cifar10_Test.tfrecord-00000-of-00001", "test"),
         ("valid.tfrec", "validation"),
@@ -123,3 +124,37 @@ def test_shards_numbered_from_one_pass(out):
 def test_a_files_name_gives_its_split(out, name, split):
     judge.write(out / name, judge.examples([0]))
     assert [found.name for found in verify(out).splits] == [split]
+
+
+@pytest.mark.parametrize("form", [forms.tfds, forms.slim, forms.estimator, forms.tutorial])
+def test_verify_fails_what_the_parser_cannot_read_and_its_hint_mends_it(tmp_path, out, form):
+    folder = samples.write(tmp_path / "theirs", form({"test": samples.pair(TEST)}, samples.names()))
+    [fault] = verify(folder).faults
+    assert "has no image_raw" in fault.message
+    convert(samples.hinted_sources(fault), out)
+    assert np.array_equal(judge.read(samples.shards(out, "test"))[0], samples.images(TEST))
+
+
+def test_raw_bytes_that_show_no_order_need_it_stated(tmp_path, out):
+    noise = np.random.default_rng(0).integers(0, 256, (9, 32, 32, 3), np.uint8)
+    folder = samples.write(
+        tmp_path / "a", forms.estimator({"train": (noise, np.arange(9))}, "abcdefghi")
+    )
+    with samples.refused("--pixels planes or --pixels interleaved"):
+        convert(folder, out)
+    convert(folder, out, pixels="planes")
+    assert np.array_equal(load_arrays(out)[0], noise)
+    assert verify(out, source=folder).ok
+
+
+def test_records_of_more_layouts_than_are_learnt_are_read(out):
+    images, labels = samples.pair(range(300), 256)
+    pairs = enumerate(zip(images, labels.tolist(), strict=True))
+    path = judge.write(
+        out / "a.tfrecords",
+        [
+            judge.example(a=b"x" * n, b=n * 999, c=0.5, image_raw=x.tobytes(), label=y)
+            for n, (x, y) in pairs
+        ],
+    )
+    assert all(map(np.array_equal, load_arrays(path), (images, labels)))

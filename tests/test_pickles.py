@@ -8,6 +8,7 @@ import pytest
 
 import samples
 from cifar2tfrecord import convert, load_arrays
+from cifar2tfrecord.sources import unpickling
 from samples import (
     TEST,
     TRAIN,
@@ -73,6 +74,9 @@ def test_cifar100_gives_the_binary_editions_output(tmp_path, out):
     "change",
     [
         {"data": np.asfortranarray(BATCH["data"])},
+        {"data": samples.images(range(3))},
+        {"data": BATCH["data"].reshape(3, 3, 32, 32).astype(np.int64)},
+        {"data": BATCH["data"].reshape(3, 3, 32, 32).transpose(0, 2, 3, 1)},
         {"labels": list(np.array([3, 0, 7]))},
         {"labels": np.array([[3], [0], [7]], ">i2")},
         {"labels": (3, 0, 7), "filenames": np.array(["a", "b", None])},
@@ -84,6 +88,23 @@ def test_users_own_pickles_are_read(tmp_path, change, protocol):
     )
     assert np.array_equal(images, samples.images(range(3)))
     assert found.tolist() == [3, 0, 7]
+
+
+@pytest.mark.parametrize("protocol", range(6))
+def test_pixels_too_long_to_be_held_are_read_where_they_lie(tmp_path, protocol):
+    batch = {"data": planes(range(600)), "labels": labels(range(600)), "after": "the pixels"}
+    images, found = load_arrays(saved(tmp_path / "mine", pickle.dumps(batch, protocol)))
+    assert np.array_equal(images, samples.images(range(600)))
+    assert np.array_equal(found, labels(range(600)))
+
+
+def test_running_out_of_memory_is_not_called_damage(tmp_path, monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(unpickling._Unpickler, "find_class", exhausted)
+    with refused("mine: memory ran out"):
+        load_arrays(saved(tmp_path / "mine", pickle.dumps(BATCH)))
 
 
 def test_no_code_runs(tmp_path, out):
@@ -100,12 +121,15 @@ def test_no_code_runs(tmp_path, out):
     ("content", "message"),
     [
         (pickle.dumps(BATCH | {"extra": np.load}), r"names numpy.*\.load"),
-        (pickle.dumps(BATCH | {"data": BATCH["data"] / 255}), "float64 .* expected uint8"),
-        (pickle.dumps(BATCH | {"data": samples.images(range(3))}), r"\(3, 32, 32, 3\), expected"),
+        (
+            pickle.dumps(BATCH | {"data": BATCH["data"] / 255}),
+            "a pixel is 0.01.*\n.*before scaling",
+        ),
+        (pickle.dumps(BATCH | {"data": np.zeros((3, 28, 28), "u1")}), r"uint8 \(3, 28, 28\)"),
         (pickle.dumps(BATCH | {"labels": [1, 2]}), "expected 3 whole numbers"),
-        (pickle.dumps(BATCH | {"labels": [1, 2, 0.5]}), "expected 3 whole numbers"),
-        (pickle.dumps(BATCH | {"labels": [1, -1, 2]}), "record 1: labels has -1"),
-        (pickle.dumps(BATCH | {"labels": [1, 2, 256]}), "record 2: labels has 256"),
+        (pickle.dumps(BATCH | {"labels": [1, 2, 0.5]}), "record 2: label is 0.5"),
+        (pickle.dumps(BATCH | {"labels": [1, -1, 2]}), "record 1: label is -1"),
+        (pickle.dumps(BATCH | {"labels": [1, 2, 256]}), "record 2: label is 256"),
         (pickle.dumps({"x": 1}), "has x; expected data"),
         (pickle.dumps([1]), "no dictionary"),
         (pickle.dumps(BATCH)[:-5], "damaged or cut short"),

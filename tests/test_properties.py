@@ -3,14 +3,16 @@
 import gzip
 import tempfile
 import tracemalloc
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
+import forms
 import judge
 import samples
 from cifar2tfrecord import CifarError, convert, inspect, load_arrays, verify
@@ -35,9 +37,13 @@ def bounded_memory():
         tracemalloc.stop()
 
 
+def refusal_is_fine(was_changed):
+    return suppress(CifarError) if was_changed else nullcontext()
+
+
 @st.composite
 def mutated(draw, original):
-    """Places lean toward both ends, where the headers and trailers are."""
+    """Places lean toward the headers and trailers. The first example is the control: no change."""
     data, last = bytearray(original), len(original) - 1
     places = (
         st.integers(0, last)
@@ -45,7 +51,7 @@ def mutated(draw, original):
         | st.integers(max(0, last - 600), last)
     )
     at, length = draw(places), draw(st.integers(1, 12))
-    match draw(st.sampled_from(["flip", "cut", "delete", "insert", "overwrite"])):
+    match draw(st.sampled_from(["nothing", "flip", "cut", "delete", "insert", "overwrite"])):
         case "flip":
             data[at] ^= 1 << draw(st.integers(0, 7))
         case "cut":
@@ -79,7 +85,7 @@ def assert_is_the_default_data(path):
 def test_any_data_round_trips(train, classes, coarse, shards, held_out, compression, kind):
     files = {
         "train.bin": samples.rows(range(train), classes, coarse),
-        "test.bin": samples.rows([0], classes, coarse),
+        "test.bin": samples.rows([999], classes, coarse),
     }
     validation = int(train * held_out)
     with scratch() as folder:
@@ -89,7 +95,12 @@ def test_any_data_round_trips(train, classes, coarse, shards, held_out, compress
             else samples.write(folder / "a", files)
         )
         result = convert(
-            source, folder / "out", shards=shards, validation=validation, compression=compression
+            source,
+            folder / "out",
+            shards=shards,
+            validation=validation,
+            compression=compression,
+            pixels="planes",
         )
         written = [
             name for split, of in result.splits.items() if split != "test" for name in of.files
@@ -121,10 +132,9 @@ ARCHIVES = {kind: samples.packed(samples.cifar10_files(), kind) for kind in ("ta
 @pytest.mark.parametrize("kind", ARCHIVES)
 @given(data=st.data())
 def test_a_mutated_archive_is_right_or_refused(kind, data):
-    with scratch() as folder, bounded_memory(), suppress(CifarError):
-        assert_is_the_default_data(
-            samples.saved(folder / "archive", data.draw(mutated(ARCHIVES[kind])))
-        )
+    content = data.draw(mutated(ARCHIVES[kind]))
+    with scratch() as folder, bounded_memory(), refusal_is_fine(content != ARCHIVES[kind]):
+        assert_is_the_default_data(samples.saved(folder / "archive", content))
 
 
 UNCHECKSUMMED = {
@@ -139,10 +149,9 @@ UNCHECKSUMMED = {
 @given(data=st.data())
 def test_a_mutated_tar_or_pickle_loses_no_record_or_is_refused(kind, data):
     """These formats have no checksum of their data, so a changed pixel cannot be seen."""
-    with scratch() as folder, bounded_memory(), suppress(CifarError):
-        images, _ = load_arrays(
-            samples.saved(folder / "file", data.draw(mutated(UNCHECKSUMMED[kind])))
-        )
+    content = data.draw(mutated(UNCHECKSUMMED[kind]))
+    with scratch() as folder, bounded_memory(), refusal_is_fine(content != UNCHECKSUMMED[kind]):
+        images, _ = load_arrays(samples.saved(folder / "file", content))
         assert len(images) == 4
 
 
@@ -152,12 +161,44 @@ def test_a_pickles_declared_length_is_not_allocated(tmp_path):
         load_arrays(batch)
 
 
-EXAMPLE = judge.in_key_order(label=200, image_raw=samples.images([1]).tobytes())
-
-
-@given(payload=mutated(EXAMPLE))
-def test_a_mutated_example_reads_as_in_tensorflow_or_is_refused(payload):
-    with scratch() as folder, suppress(CifarError):
-        path = judge.write(folder / "a.tfrecords", [EXAMPLE, payload])
+@pytest.mark.parametrize("extras", [{}, {"height": 32, "id": b"abc", "weight": 0.5}])
+@given(data=st.data())
+def test_a_mutated_example_reads_as_in_tensorflow_or_is_refused(extras, data):
+    sound = judge.in_key_order(label=200, image_raw=samples.images([1]).tobytes(), **extras)
+    payload = data.draw(mutated(sound))
+    with scratch() as folder, refusal_is_fine(payload != sound):
+        path = judge.write(folder / "a.tfrecords", [sound, payload])
         for ours, theirs in zip(load_arrays(path), judge.read([path]), strict=True):
             assert np.array_equal(ours, theirs)
+
+
+@cache
+def saved_as(form):
+    return form({"train": (samples.images(range(4)), np.arange(4))}, samples.names(4))
+
+
+@pytest.mark.parametrize(
+    ("form", "has_checksums"),
+    [
+        (forms.npy_files, False),
+        (forms.hugging_face, False),
+        (forms.one_npz, True),
+        (forms.class_folders, True),
+        (forms.tfds, True),
+        (forms.estimator, True),
+        (forms.tutorial, True),
+    ],
+)
+@given(data=st.data())
+def test_a_mutated_form_is_right_or_refused(form, has_checksums, data):
+    """With no checksum, only the count must be right. A TFRecord cut between records has none."""
+    files = saved_as(form)
+    name = data.draw(st.sampled_from(sorted(files.keys() - {"batches.meta.txt"})))
+    content = data.draw(mutated(files[name]))
+    assume(not (files[name].startswith(content) and "tfrecord" in name) or content == files[name])
+    with scratch() as folder, bounded_memory(), refusal_is_fine(content != files[name]):
+        images, labels = load_arrays(samples.write(folder / "a", files | {name: content}))
+        assert len(images) == 4
+        if has_checksums:
+            assert np.array_equal(images, samples.images(range(4)))
+            assert labels.tolist() == [0, 1, 2, 3]

@@ -8,8 +8,8 @@ import zipfile
 
 import numpy as np
 import pytest
-import tensorflow as tf
 
+import forms
 import judge
 import readers
 import samples
@@ -30,11 +30,6 @@ BOTH_OFFICIAL = ["CIFAR-10 train", "CIFAR-10 test"]
 
 
 @pytest.fixture(scope="module")
-def cifar10(real):
-    return real / "cifar-10-batches-bin"
-
-
-@pytest.fixture(scope="module")
 def cifar10_out(cifar10, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cifar10")
     convert(cifar10, folder, index=True)
@@ -42,7 +37,11 @@ def cifar10_out(cifar10, tmp_path_factory):
 
 
 def first_ten(folder, split, label="label"):
-    records = tf.data.TFRecordDataset([str(path) for path in shards(folder, split)]).take(10)
+    records = (
+        judge.tensorflow()
+        .data.TFRecordDataset([str(path) for path in shards(folder, split)])
+        .take(10)
+    )
     images, labels = judge.epoch(
         records.map(lambda one: read_and_decode(one, label=label)).batch(10)
     )
@@ -73,7 +72,10 @@ def test_cifar100_has_its_known_first_pixel_and_labels(real, out):
     [
         pytest.param(lambda folder, split: judge.read(shards(folder, split)), id="TFRecordDataset"),
         pytest.param(
-            lambda *where: judge.epoch(load_dataset(*where, batch_size=999, scale=False)),
+            lambda *where: (
+                judge.tensorflow()
+                and judge.epoch(load_dataset(*where, batch_size=999, scale=False))
+            ),
             id="load_dataset",
         ),
         load_arrays,
@@ -144,10 +146,32 @@ def test_another_writers_copy_is_recognised(cifar10_out, out):
     assert "stored as planes" in findings(verified(images.transpose(0, 3, 1, 2), labels))
 
 
-def test_one_changed_bit_is_not_official_and_no_fault(cifar10, tmp_path, out):
-    changed = samples.flipped((cifar10 / "test_batch.bin").read_bytes(), -1)
-    convert(samples.saved(tmp_path / "test_batch.bin", changed), out)
-    assert official(verify(out)) == [None]
+@pytest.mark.parametrize("form", [f for f in forms.EVERY if f not in (forms.rows, forms.pickles)])
+def test_every_form_gives_the_binary_editions_shards(
+    cifar10, cifar10_arrays, cifar10_out, tmp_path, out, form
+):
+    """The test split alone keeps this quick. `make bench` compares all 60,000 records."""
+    names = (cifar10 / "batches.meta.txt").read_text().split()
+    source = samples.write(tmp_path / "source", form({"test": cifar10_arrays["test"]}, names))
+    result = convert(source, out)
+    assert (result.splits["test"].official, result.class_names) == (
+        "CIFAR-10 test",
+        {"label": names},
+    )
+    if form is forms.class_folders:
+        assert result.splits["test"].remark.endswith("in another order")
+    else:
+        assert manifest(out)["splits"]["test"] == manifest(cifar10_out)["splits"]["test"]
+
+
+def test_arrays_and_other_shards_give_the_same_shards(cifar10_arrays, cifar10_out, tmp_path, out):
+    names = manifest(cifar10_out)["class_names"]
+    convert(cifar10_arrays, tmp_path / "three", class_names=names, shards=3)
+    convert(tmp_path / "three", out, index=True)
+    assert manifest(out) == manifest(cifar10_out)
+    convert(
+        cifar10_arrays, out, class_names=names, index=True
+    )  # The same data, or it would refuse.
 
 
 def test_inspect_agrees_with_the_published_statistics(cifar10, cifar10_out):

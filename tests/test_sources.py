@@ -1,14 +1,11 @@
 """Folders and named files, as users have them."""
 
-import re
-import shlex
-
 import numpy as np
 import pytest
 
 import samples
 from cifar2tfrecord import convert, load_arrays
-from cifar2tfrecord.sources import search
+from cifar2tfrecord.sources import walking
 from samples import (
     cifar10_files,
     cifar100_files,
@@ -64,7 +61,7 @@ def test_every_file_of_the_folder_can_be_named(tmp_path, out, expected):
 
 def test_named_files_split_by_name_in_natural_order(tmp_path):
     files = {"part10.bin": rows([2]), "My_TEST.bin": rows([3]), "part9.bin": rows([0, 1])}
-    paths = [write(tmp_path / "test-data", files) / name for name in files]
+    paths = [write(tmp_path / "test-run-3", files) / name for name in files]
     assert np.array_equal(load_arrays(paths, "train")[0], samples.images([0, 1, 2]))
     assert np.array_equal(load_arrays(paths, "test")[0], samples.images([3]))
 
@@ -74,7 +71,7 @@ def test_a_missing_batch_is_refused_with_a_command_that_works(source, out, name)
     (source / f"{name}.bin").unlink()
     with refused(f"lacks {name}.bin") as error:
         convert(source, out)
-    named = shlex.split(re.search("convert (.*) OUT", error.value.hint)[1])
+    named = samples.hinted_sources(error.value)
     assert sum(split.records for split in convert(named, out).splits.values()) == 20
 
 
@@ -90,9 +87,9 @@ def test_batches_past_the_fifth_are_not_dropped(source, out):
     ("files", "message"),
     [
         ({}, "is empty"),
-        ({"notes.txt": b"x"}, "no CIFAR batches, only notes.txt"),
+        ({"notes.txt": b"x"}, "no images that can be read, only notes.txt"),
         ({"data_batch_1.mat": b"MATLAB 5.0"}, "the MATLAB edition"),
-        ({"a.tfrecords": b"x"}, "holds TFRecord files"),
+        ({"a.tfrecords": b"x"}, "a.tfrecords, record 0"),
         (inside("a", FILES) | inside("b", cifar100_files()), "2 data sets: .*/a .*/b "),
         (inside("a", FILES) | {"cifar-100-binary.tar.gz": packed({}, "tar.gz")}, "2 data sets"),
         (without(cifar100_files(), "train.bin"), "lacks train.bin"),
@@ -117,22 +114,43 @@ def test_a_bad_folder_is_explained_and_leaves_nothing(tmp_path, out, files, mess
     assert not out.exists()
 
 
-def test_bad_paths_are_explained(source, converted, tmp_path):
+def test_bad_paths_are_explained(source, tmp_path):
     batch = source / "data_batch_1.bin"
     other = write(tmp_path / "other", cifar10_files(classes=11)) / "data_batch_2.bin"
     for paths, message in (
         (tmp_path / "nowhere", "does not exist"),
         ([], "no path was given"),
-        ([source, batch], "a folder among other paths"),
+        ([source, batch], "named twice"),
         ([batch, batch], "named twice"),
         ([batch, other], "different class names"),
         (source / "batches.meta.txt", "holds no images"),
-        (samples.shards(converted), "looks like a TFRecord file"),
         (saved(tmp_path / "a.mat", b"MATLAB 5.0 MAT-file"), "the MATLAB edition"),
         (saved(tmp_path / "cifar-10-binary.tar.gz", b"\n<html>"), "looks like a web page"),
     ):
         with refused(message):
             convert(paths, tmp_path / "new")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "kind"),
+    [
+        ("labels.csv", b"id,label\n1,frog\n", "text"),
+        ("data.h5", b"\x89HDF\r\n\x1a\n".ljust(5000), "an HDF5 file"),
+        ("cat.jpg", b"\xff\xd8\xff\xe0".ljust(900), "a JPEG picture"),
+        ("mine.dat", bytes(range(256)) * 20, "no other known format"),
+    ],
+    ids=["csv", "hdf5", "jpeg", "unknown"],
+)
+def test_a_download_is_blamed_only_with_evidence(tmp_path, out, name, content, kind):
+    with refused(kind) as error:
+        convert(saved(tmp_path / name, content), out)
+    assert "download" not in error.value.hint
+
+
+def test_a_text_file_called_batches_meta_is_read(source, out, expected):
+    (source / "batches.meta.txt").rename(source / "batches.meta")
+    convert(source, out)
+    assert contents(out) == expected
 
 
 @pytest.mark.parametrize("classes", [2, 129, 256])
@@ -151,13 +169,13 @@ def test_row_size_decides_the_layout(tmp_path, out):
 
 
 def test_a_size_that_fits_both_layouts_needs_a_names_file(tmp_path):
-    batch = saved(tmp_path / "mine.bin", bytes(3073 * 3074))
+    batch = saved(tmp_path / "mine.bin", bytes(3073 * 3074).replace(bytes(2), b"\0\1"))
     with refused("fits both"):
         load_arrays(batch)
-    write(tmp_path, {"fine_label_names.txt": b"a"})
-    assert len(load_arrays(batch)[1]) == 3074
-    write(tmp_path, {"coarse_label_names.txt": b"a"})
-    assert len(load_arrays(batch)[1]) == 3073
+    write(tmp_path, {"fine_label_names.txt": b"a\nb"})
+    assert len(load_arrays(batch, pixels="planes")[1]) == 3074
+    write(tmp_path, {"coarse_label_names.txt": b"a\nb"})
+    assert len(load_arrays(batch, pixels="planes")[1]) == 3073
 
 
 @pytest.mark.parametrize("start", [b"\x1f\x8b\x08", b"\x80\x02}"])
@@ -166,6 +184,6 @@ def test_rows_that_start_like_another_format_are_still_rows(tmp_path, start):
 
 
 def test_a_search_stops_at_its_limit(tmp_path, out, monkeypatch):
-    monkeypatch.setattr(search, "MAX_FOLDER_ENTRIES", 3)
+    monkeypatch.setattr(walking, "MAX_FOLDER_ENTRIES", 3)
     with refused("more than 3 entries"):
         convert(write(tmp_path / "source", dict.fromkeys("abcd", b"")), out)

@@ -1,10 +1,12 @@
 """Files that other projects wrote. Needs CIFAR_FIXTURES."""
 
+import io
 import pickle
 import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import judge
 import samples
@@ -59,10 +61,77 @@ def test_the_matlab_file_is_explained(third_party, out):
         convert(third_party / "official-meta" / "batches.meta.mat", out)
 
 
-@pytest.mark.parametrize("name", ["cifar10_test.tfrecord", "data_tfrecord-00000-of-00012.gz"])
-def test_tfrecords_of_other_schemas_are_explained(third_party, out, name):
-    assert "record 0, offset 0: the record has no image_raw; it has" in findings(
-        verify(third_party / "tfrecords" / name)
-    )
-    with refused("a TFRecord file"):
-        convert(third_party / "tfrecords" / name, out)
+def test_tfrecords_of_another_kind_are_explained(third_party, tmp_path, out):
+    path = tmp_path / "taxi.gz"
+    shutil.copy(third_party / "tfrecords" / "data_tfrecord-00000-of-00012.gz", path)
+    message = "record 0, offset 0: the record has no image_raw; it has"
+    assert message in findings(verify(path))
+    with refused(message):
+        convert(path, out)
+
+
+def decoded(pictures):
+    return np.stack([np.asarray(Image.open(io.BytesIO(p)).convert("RGB")) for p in pictures])
+
+
+def tfds_records(path, *keys):
+    tf = judge.tensorflow()
+    records = tf.data.TFRecordDataset(str(path)).as_numpy_iterator()
+    found = [tf.train.Example.FromString(record).features.feature for record in records]
+    images = decoded(features["image"].bytes_list.value[0] for features in found)
+    return images, *([f[key].int64_list.value[0] for f in found] for key in keys)
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "last_names"),
+    [
+        ("cifar10", ["label"], ["truck"]),
+        ("cifar100", ["label", "coarse_label"], ["worm", "vehicles_2"]),
+    ],
+)
+def test_tfds_own_folders_convert(third_party, out, name, keys, last_names):
+    result = convert(third_party / "tfds-prepared" / name, out)
+    assert [names[-1] for names in result.class_names.values()] == last_names
+    for split in "train", "test":
+        [path] = (third_party / "tfds-prepared" / name).rglob(f"*-{split}.*")
+        images, *labels = tfds_records(path, *keys)
+        assert np.array_equal(judge.read(shards(out, split))[0], images)
+        assert [judge.read(shards(out, split), label=key)[1].tolist() for key in keys] == labels
+    assert verify(out, source=third_party / "tfds-prepared" / name).ok
+
+
+def test_tfxs_pictures_fail_verify_and_convert(third_party, out):
+    path = third_party / "tfrecords" / "cifar10_test.tfrecord"
+    assert "the record has no image_raw; it has id, image, label" in findings(verify(path))
+    convert(path, out)
+    for ours, theirs in zip(
+        judge.read(shards(out, "test")), tfds_records(path, "label"), strict=True
+    ):
+        assert np.array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    ("folder", "split", "images", "labels"),
+    [
+        ("CIFAR-10-C", "elastic_transform", "elastic_transform.npy", "labels.npy"),
+        ("CIFAR-10.1", "test", "cifar10.1_v4_data.npy", "cifar10.1_v4_labels.npy"),
+    ],
+)
+def test_the_numpy_relatives_convert_and_are_not_train(
+    third_party, out, folder, split, images, labels
+):
+    folder = third_party / "arrays" / folder
+    assert list(convert(folder, out).splits) == [split]
+    for ours, name in zip(judge.read(shards(out)), (images, labels), strict=True):
+        assert np.array_equal(ours, np.load(folder / name))
+
+
+def test_hugging_faces_parquet_converts(third_party, out):
+    table = pytest.importorskip("pyarrow.parquet").read_table(next(third_party.glob("parquet/*")))
+    result = convert(third_party / "parquet", out)
+    images, _ = judge.read(shards(out, "test"))
+    assert np.array_equal(images, decoded(cell["bytes"] for cell in table["img"].to_pylist()))
+    for key, names in result.class_names.items():
+        column = "fine_label" if key == "label" and "fine_label" in table.schema.names else key
+        assert judge.read(shards(out), label=key)[1].tolist() == table[column].to_pylist()
+        assert not names[0].isdigit()

@@ -128,7 +128,7 @@ def test_a_changed_index_fails(source, out):
         (lambda text: b"", "is not a sound manifest"),
         (lambda text: b"[" * 100_000, "is not a sound manifest"),
         (lambda text: text + b" " * (16 << 20), "the limit of 16 MiB"),
-        (lambda text: text.replace(b'format": 1', b'format": 2'), "has format 2"),
+        (lambda text: text.replace(b'format": 1', b'format": 3'), "has format 3"),
         (lambda text: text.replace(b'"train-', b'"../train-'), "not the name of one of our files"),
         (lambda text: text.replace(b"class 3", b"class x"), "has changed since it was written"),
     ],

@@ -1,105 +1,93 @@
-"""Compare shards with the source that they were made from, pixel by pixel."""
+"""Compare shards with the source that they were made from, record by record."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
 
+from ..core.block import IMAGE_SHAPE, LABEL, Bytes, Places
+from ..core.dataset import Dataset, Part
 from ..core.errors import CifarError
-from ..core.schema import LABEL, Block
+from ..core.holdout import Share, derive
+from ..core.pixels import interleaved
+from ..core.splits import VALIDATION
 from ..core.text import counted
-from ..shards.finding import ShardSet
-from ..shards.reading import Shard
-from ..sources.opening import Source
-from .recognition import planes_fault
+from ..system.threads import Crew
+from .evidence import Evidence
+from .scanning import Scan
+from .survey import Notes, Seen, Survey
 
 
 class Comparison:
-    """Lines the shards up with the source. What that alone shows is in `faults` and `unchecked`."""
+    """Reads the source once. A record's pixels are fetched only to describe a difference."""
 
-    def __init__(self, source: Source, shards: ShardSet) -> None:
-        self.faults: list[CifarError] = []
-        self.unchecked: list[str] = []
+    def __init__(self, source: Dataset) -> None:
+        survey = Survey(source)
+        Crew().visit(source, source.all_parts(), survey.add)
         self._source = source
-        self._origins: dict[str, tuple[str, int]] = {}  # by shard: the source's split and record
+        self.evidence = Evidence.of(survey.of(source.splits), source.class_names)
 
-        splits = shards.every_shard
-        by_origin = {
-            "train": splits.get("train", []) + splits.get("validation", []),
-            "test": splits.get("test", []),
-        }
-        if not shards.manifest and len(splits) == len(source.splits) == 1:
-            by_origin = dict(zip(source.splits, splits.values(), strict=True))  # whatever the names
-        for origin, members in by_origin.items():
-            expected, found = source.records(origin), self._line_up(origin, members)
-            if found is None or found == expected:
+    def faults(self, scan: Scan, unchecked: Callable[[str], None]) -> Iterator[CifarError]:
+        """A wrong count for each split, and the first difference in each shard."""
+        shares = self._shares(scan)
+        notes = {some.part: some for seen in scan.evidence.splits.values() for some in seen.notes}
+        for split in dict.fromkeys([*shares, *scan.every_shard]):
+            origin, places = shares.get(split, ("", np.arange(0)))
+            if split not in scan.every_shard and not scan.knows_all_splits:
+                unchecked(f"the source's {split} split: no shard of it was named")
                 continue
-            if members or shards.manifest or shards.whole_folder:
-                message = (
-                    f"has {counted(found, origin + ' record')}, and the source has {expected:,}"
-                )
-                self.faults.append(CifarError(message, file=shards.folder or "."))
+            found = 0
+            for shard in scan.every_shard.get(split, []):
+                try:
+                    own = places[found : found + shard.count()]
+                except CifarError:
+                    unchecked(f"the source against what follows {shard.name}")
+                    break
+                found += shard.count()
+                if shard in notes and len(own):
+                    yield from _first_difference(notes[shard], self.evidence.splits[origin], own)
             else:
-                self.unchecked.append(f"the source's {origin} split: no shard of it was named")
+                if found != len(places):
+                    has = counted(found, f"{split} record")
+                    message = f"has {has}, and the source has {len(places):,}"
+                    yield CifarError(message, file=scan.folder)
 
-    def _line_up(self, origin: str, shards: list[Shard]) -> int | None:
-        start = 0
-        for shard in shards:
-            self._origins[shard.name] = origin, start
-            try:
-                start += shard.count_records()
-            except CifarError:
-                self.unchecked.append(f"the source against what follows {shard.name}")
-                return None
-        return start
-
-    def scan(self, shard: Shard) -> Iterator[Block | CifarError]:
-        """The shard's own scan, with a fault added at the first difference."""
-        origin, start = self._origins.get(shard.name, ("", 0))
-        done, comparing = 0, origin in self._source.splits
-        for item in shard.scan():
-            yield item
-            if isinstance(item, CifarError):
-                comparing = False
-            elif comparing:
-                if fault := self._compare(shard, item, done, origin, start + done):
-                    comparing = False
-                    yield fault
-                done += item.records
-
-    def _compare(
-        self, shard: Shard, block: Block, done: int, origin: str, start: int
-    ) -> CifarError | None:
-        at = 0
-        for original in self._source.blocks(origin, start, start + block.records):
-            if fault := _difference(block.take(slice(at, at + original.records)), original):
-                fault.file, fault.record = shard.name, done + at + (fault.record or 0)
-                fault.offset = shard.offset_of(fault.record)
-                return fault
-            at += original.records
-        return None
+    def _shares(self, scan: Scan) -> dict[str, Share]:
+        """Which of the source's records each split of the shards should hold."""
+        shares = self.evidence.shares
+        if not scan.has_manifest and len(scan.every_shard) == len(shares) == 1:
+            return dict(zip(scan.every_shard, shares.values(), strict=True))  # whatever the names
+        with suppress(CifarError):  # It cannot have been held out, and the counts will differ.
+            held = sum(shard.count() for shard in scan.every_shard.get(VALIDATION, []))
+            return derive(self._source, held, scan.dataset.choices.stratify)
+        return shares
 
 
-def _difference(block: Block, original: Block) -> CifarError | None:
-    """The first difference. Its record counts in the block."""
-    expected = original.contiguous().images
-    if not np.array_equal(block.images, expected):
-        planes = original.images.transpose(0, 3, 1, 2)
-        if np.array_equal(block.images.reshape(planes.shape), planes):
-            return planes_fault()
-        first = np.unravel_index(np.argmax(block.images != expected), expected.shape)
-        record, row, column, _ = map(int, first)
-        found, wanted = (
-            images[record, row, column].tolist() for images in (block.images, expected)
-        )
-        message = f"the pixel in row {row}, column {column} is {found}, and the source has {wanted}"
-        return CifarError(message, record=record)
-    for key, labels in block.labels.items():
+def _first_difference(notes: Notes, original: Seen, places: Places) -> Iterator[CifarError]:
+    part, count = notes.part, len(places)
+    if len(wrong := np.flatnonzero(notes.fingerprints[:count] != original.fingerprints[places])):
+        record = int(wrong[0])
+        found, wanted = _pixels(part, record), _pixels(*original.place(places[record]))
+        yield part.fault(record, *_describe(found, wanted))
+        return
+    for key, labels in notes.labels.items():
         if key not in original.labels:
-            return CifarError(f"has {key}, and the source has only {LABEL}")
-        if len(wrong := np.flatnonzero(labels != original.labels[key])):
+            yield part.fault(0, f"has {key}, and the source has only {LABEL}")
+        elif len(wrong := np.flatnonzero(labels[:count] != original.labels[key][places])):
             record = int(wrong[0])
-            message = (
-                f"{key} is {labels[record]}, and the source has {original.labels[key][record]}"
-            )
-            return CifarError(message, record=record)
-    return None
+            there = original.labels[key][places[record]]
+            yield part.fault(record, f"{key} is {labels[record]}, and the source has {there}")
+
+
+def _pixels(part: Part, record: int) -> Bytes:
+    return next(Dataset({}, {}).read(part, record, record + 1)).pixels
+
+
+def _describe(found: Bytes, wanted: Bytes) -> tuple[str, str | None]:
+    if np.array_equal(interleaved(found), wanted):
+        message = "pixels are stored as planes (3, 32, 32), which read_and_decode would scramble"
+        return message, "convert with --pixels planes mends them"
+    found, wanted = found.reshape(IMAGE_SHAPE), wanted.reshape(IMAGE_SHAPE)
+    row, column, _ = np.argwhere(found != wanted)[0]
+    here, there = found[row, column].tolist(), wanted[row, column].tolist()
+    return f"the pixel in row {row}, column {column} is {here}, and the source has {there}", None

@@ -1,90 +1,75 @@
-"""Tell from its blocks whether a split is an official one, bit for bit."""
+"""Tell whether a split is an official one."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from hashlib import sha256
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
-from ..core import official
-from ..core.errors import CifarError
-from ..core.schema import COARSE_LABEL, LABEL, Block
-
-_LARGEST_SPLIT = max(split.records for split in official.SPLITS)
-_BLOCKS_IN_FLIGHT = 8
+from ..core.block import COARSE_LABEL, IMAGE, LABEL, Block
+from ..core.splits import TRAIN, VALIDATION
+from . import official
+from .evidence import Evidence
+from .survey import Seen
 
 
 class Verdict(NamedTuple):
     official: str | None = None
     remark: str = "not an official split"
-    scrambled: bool = False
+    in_order: bool = False
 
 
-def recognise(splits: Mapping[str, Iterable[Block]]) -> dict[str, Verdict]:
-    """Read every block and judge each split. A validation split counts as the end of train."""
-    verdicts: dict[str, Verdict] = {}
-    with ThreadPoolExecutor(1) as hasher:
-        held_over = None
-        for split, blocks in splits.items():
-            continued = held_over if split == "validation" else None
-            fingerprint = continued or _Fingerprint(hasher)
-            for block in blocks:
-                fingerprint.add(block)
-            verdict = verdicts[split] = fingerprint.verdict()
-            if continued and verdict != Verdict():
-                verdicts["train"] = verdict._replace(remark=f"with validation, {verdict.remark}")
-                verdicts[split] = verdict._replace(remark=f"with train, {verdict.remark}")
-            short_train = split == "train" and fingerprint.records < _LARGEST_SPLIT
-            held_over = fingerprint if short_train else None
+def wholes(splits: Mapping[str, Seen]) -> Iterator[tuple[tuple[str, ...], Seen]]:
+    """Each split by itself, but train with validation where they add up to an official size."""
+    pair = TRAIN, VALIDATION
+    sizes = {split.records for split in official.splits()}
+    joined = splits.keys() >= set(pair) and sum(len(splits[name]) for name in pair) in sizes
+    if joined:
+        yield pair, Seen([notes for name in pair for notes in splits[name].notes])
+    for name, seen in splits.items():
+        if not (joined and name in pair):
+            yield (name,), seen
+
+
+def recognise(evidence: Evidence) -> dict[str, Verdict]:
+    """The verdict on each split that the data becomes."""
+    verdicts = {}
+    for origins, seen in wholes(evidence.splits):
+        verdict = verdict_on(seen)
+        names = [name for name, share in evidence.shares.items() if share.origin in origins]
+        for name, other in zip(names, reversed(names), strict=True):
+            shared = name != other and verdict != Verdict()
+            remark = f"with {other}, {verdict.remark}" if shared else verdict.remark
+            verdicts[name] = verdict._replace(remark=remark)
     return verdicts
 
 
-def planes_fault(file: str | None = None) -> CifarError:
-    return CifarError(
-        "pixels are stored as planes (3, 32, 32), which read_and_decode would scramble; "
-        "it needs (32, 32, 3)",
-        "write the shards again with cifar2tfrecord convert",
-        file,
-    )
-
-
-class _Fingerprint:
-    """SHA-256 costs more than all the reading, so it runs on a thread of its own."""
-
-    def __init__(self, hasher: ThreadPoolExecutor) -> None:
-        self.records = 0
-        self._hasher = hasher
-        self._pending: deque[Future[None]] = deque()
-        self._images = sha256()
-        self._planar = False
-        self._labels = defaultdict[str, bytearray](bytearray)
-
-    def add(self, block: Block) -> None:
-        self.records += block.records
-        if self.records > _LARGEST_SPLIT:
-            return
-        for key, labels in block.labels.items():
-            self._labels[key] += labels.tobytes()
-        self._planar = block.planar
-        as_stored = block.images.ravel("K")  # Both orders have a digest, so neither is transposed.
-        self._pending.append(self._hasher.submit(self._images.update, as_stored.data))
-        if len(self._pending) > _BLOCKS_IN_FLIGHT:
-            self._pending.popleft().result()
-
-    def verdict(self) -> Verdict:
-        while self._pending:
-            self._pending.popleft().result()
-        images = self._images.hexdigest()
-        labels = {key: sha256(values).hexdigest() for key, values in self._labels.items()}
-        for split in official.SPLITS:
-            if self.records != split.records or images not in (split.images, split.planes):
-                continue
-            if (images == split.planes) != self._planar:
-                order = "pixels, not planes" if self._planar else "planes"
-                return Verdict(None, f"the {split.title} images, stored as {order}", scrambled=True)
-            if labels.items() <= split.labels.items():
-                return Verdict(split.title, f"the official {split.title} split")
-            coarse = labels[LABEL] == split.labels.get(COARSE_LABEL)
-            difference = "the coarse labels as label" if coarse else "other labels"
-            return Verdict(None, f"the {split.title} images with {difference}")
+def verdict_on(seen: Seen) -> Verdict:
+    split = with_images_of(seen)
+    if split is None:
         return Verdict()
+    in_order = official.order_digest(seen.fingerprints) == split.order
+    order = "" if in_order else ", in another order"
+    pairings = official.pairings(seen.fingerprints, seen.labels)
+    if pairings.items() <= split.pairings.items():
+        return Verdict(split.title, f"the official {split.title} split{order}", in_order)
+    is_coarse = pairings[LABEL] == split.pairings.get(COARSE_LABEL)
+    difference = "the coarse labels as label" if is_coarse else "other labels"
+    return Verdict(None, f"the {split.title} images with {difference}{order}", in_order)
+
+
+def with_images_of(seen: Seen) -> official.Split | None:
+    """The official split that has just these images, in whatever order."""
+    same_size = [split for split in official.splits() if split.records == len(seen)]
+    sums = official.bucket_sums(seen.fingerprints) if same_size else None
+    return next((split for split in same_size if (split.buckets == sums).all()), None)
+
+
+def has_published_digests(title: str, blocks: Iterable[Block]) -> bool:
+    """Whether the blocks have the SHA-256 of that official split."""
+    from hashlib import sha256
+
+    digests: dict[str, Any] = defaultdict(sha256)
+    for block in blocks:
+        for key, values in {IMAGE: block.pixels, **block.labels}.items():
+            digests[key].update(values.tobytes())
+    [split] = [split for split in official.splits() if split.title == title]
+    return all(digest.hexdigest() == split.sha256[key] for key, digest in digests.items())

@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+import os
+import re
 import shutil
 import sys
 import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ..core.text import counted, printable, quoted
+from ..core.text import counted, listed, printable, quoted
 
 if TYPE_CHECKING:
     from .. import Conversion, Download, Inspection, Verification
+    from ..checks.repeats import Duplicates
 
 _MAX_NAME_WIDTH = 30
+_AMOUNT = re.compile(r"[0-9,.]+( [A-Za-z]+)?")
+_TRAINING_BATCHES = [[f"data_batch_{number}" for number in range(1, 6)], ["train"]]
+_STANDARD_BATCHES = {
+    "train": _TRAINING_BATCHES,
+    "validation": _TRAINING_BATCHES,
+    "test": [["test_batch"], ["test"]],
+}
 
 
 def conversion(result: Conversion) -> Iterator[str]:
@@ -25,9 +35,16 @@ def conversion(result: Conversion) -> Iterator[str]:
             counted(split.records, "record"),
             counted(len(split.files), "shard"),
             _size(split.size),
+            split.remark,
         ]
         for name, split in result.splits.items()
     )
+    sources = {name: split.sources for name, split in result.splits.items()}
+    if not all(_is_standard(name, paths) for name, paths in sources.items()):
+        yield "Made from"
+        yield from _table([name, listed(paths, 8)] for name, paths in sources.items())
+    if result.empty_classes:
+        yield f"Classes with no records: {listed(result.empty_classes)}"
 
 
 def verification(result: Verification) -> Iterator[str]:
@@ -57,16 +74,14 @@ def download(result: Download) -> Iterator[str]:
 
 
 def inspection(result: Inspection) -> Iterator[str]:
-    what, noun = (
-        ("TFRecord shards", "shard") if result.kind == "shards" else ("CIFAR batches", "file")
-    )
+    what, noun = ("TFRecord shards", "shard") if result.kind == "shards" else ("A source", "file")
     yield f"{what} of 32x32 RGB images in {_classes(result.class_names)}"
     yield from _table(
         [
             name,
             counted(split.records, "record"),
-            counted(len(split.files), noun),
-            _size(split.size),
+            counted(len(split.files), noun) if split.size else "",
+            _size(split.size) if split.size else "",
             split.remark,
         ]
         for name, split in result.splits.items()
@@ -80,15 +95,31 @@ def inspection(result: Inspection) -> Iterator[str]:
         for split_name, split in result.splits.items()
         for name, statistic, values in ((split_name, "mean", split.mean), ("", "std ", split.std))
     )
+    yield from ("", "Duplicates: images that came before")
+    yield from _table([name, _duplicates(s.duplicates)] for name, s in result.splits.items())
+    if result.warnings:
+        yield from ("", *(f"Warning: {warning}" for warning in result.warnings))
     if result.preview:
         yield from ("", f"Drew {result.preview}")
+
+
+def _is_standard(split: str, paths: list[str]) -> bool:
+    """Whether the files are an edition's own batches for that split."""
+    stems = [os.path.basename(path).lower().removesuffix(".bin") for path in paths]
+    return stems in _STANDARD_BATCHES.get(split, [])
+
+
+def _duplicates(found: Duplicates) -> str:
+    counts = [f"{found.within:,} in this split"] if found.within else []
+    counts += [f"{count:,} in {split}" for split, count in found.across.items()]
+    return f"{', '.join(counts)}; {found.conflicting:,} with another label" if counts else "none"
 
 
 def _chart(names: list[str], counts_by_split: list[list[int]]) -> Iterator[str]:
     """A bar for each class's total. Many classes stand in columns."""
     counts = list(zip(*counts_by_split, strict=True))
     longest, most = 24 if len(names) <= 20 else 8, max(map(sum, counts))
-    mark = "▇" if sys.stdout.encoding.lower().startswith("utf") else "#"
+    mark = "▇" if getattr(sys.stdout, "encoding", "").lower().startswith("utf") else "#"
     lines = list(
         _table(
             [_shortened(name), *(f"{n:,}" for n in row), mark * -(-sum(row) * longest // most)]
@@ -103,12 +134,13 @@ def _chart(names: list[str], counts_by_split: list[list[int]]) -> Iterator[str]:
 
 
 def _table(rows: Iterator[Sequence[str]]) -> Iterator[str]:
-    """Indented columns. After the first, cells that start with a digit stand to the right."""
+    """Indented columns. After the first, amounts stand to the right."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         yield "".join(
-            "  " + (cell.rjust(width) if column and cell[:1].isdigit() else _padded(cell, width))
+            "  "
+            + (cell.rjust(width) if column and _AMOUNT.fullmatch(cell) else _padded(cell, width))
             for column, (cell, width) in enumerate(zip(row, widths, strict=True))
         ).rstrip()
 

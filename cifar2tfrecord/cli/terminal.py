@@ -5,7 +5,7 @@ import functools
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
@@ -16,6 +16,29 @@ from ..core.text import counted, printable
 MAX_FAULTS_SHOWN = 100
 
 Command = Callable[..., Any]
+
+
+class Commands(click.Group):
+    """With --json, a usage error is one document too."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["json"] = "--json" in args
+        with _usage_as_json(ctx):
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _usage_as_json(ctx):
+            return super().invoke(ctx)
+
+
+@contextmanager
+def _usage_as_json(context: click.Context) -> Iterator[None]:
+    try:
+        yield
+    except click.UsageError as error:
+        if context.meta["json"]:
+            click.echo(_document(None, [CifarError(error.format_message())]))
+        raise
 
 
 def reporting(
@@ -30,12 +53,16 @@ def reporting(
         def run(quiet: bool, as_json: bool, **options: Any) -> None:
             result = None
             try:
-                with _progress_bar(not quiet and sys.stderr.isatty(), unit) as progress:
+                with _progress_bar(not quiet and _has_terminal(), unit) as progress:
                     result = command(progress=progress, **options)
                 faults = getattr(result, "faults", [])
             except CifarError as error:
                 faults = [error]
+            except MemoryError:
+                faults = [CifarError("memory ran out")]
             except KeyboardInterrupt:
+                if as_json:
+                    click.echo(_document(None, [CifarError("interrupted")]))
                 sys.exit(130)
             _show_faults(faults)
             if as_json:
@@ -60,8 +87,13 @@ def _show_faults(faults: list[CifarError]) -> None:
     if len(faults) > MAX_FAULTS_SHOWN:
         lines.append(f"{counted(len(faults) - MAX_FAULTS_SHOWN, 'more fault')}; --json lists all")
     lines += dict.fromkeys(f"Hint: {fault.hint}" for fault in faults if fault.hint)
-    for line in lines:
-        click.echo(printable(line), err=True)
+    with suppress(OSError):  # Nobody is reading errors, which is no reason to withhold the result.
+        for line in lines:
+            click.echo(printable(line), err=True)
+
+
+def _has_terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
 
 
 @contextmanager

@@ -1,87 +1,118 @@
-"""What sources and shards have in common: splits, made of files that yield blocks."""
+"""What every input becomes: named splits, made of parts that yield blocks."""
 
-import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Generic, Protocol, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from .errors import CifarError
-from .schema import Block
-from .text import listed
+import numpy as np
 
-AnyPath = str | os.PathLike[str]
-Paths = AnyPath | Iterable[AnyPath]
+from .arguments import one_of
+from .block import BLOCK_RECORDS, Block, Bytes, ClassNames, Labels
+from .errors import CifarError, blaming
+from .pixels import interleaved
 
 
-class Part(Protocol):
-    """One file of a split: a batch or a shard."""
+class Choices(NamedTuple):
+    """What the user said about the data, which a manifest remembers."""
+
+    allow: tuple[str, ...] = ()
+    pixels: str | None = None
+    stratify: bool = False
+
+    def allowing(self, names: Iterable[str]) -> "Choices":
+        return self._replace(allow=tuple(sorted({*self.allow, *names})))
+
+
+class Part(ABC):
+    """Some of a split's records: a file, an array or a tree of pictures. Each format has one."""
+
+    planar: bool | None = False  # whether its pixel bytes are planes; None if it does not say
+    seekable = True  # whether it pays to read it in several places at once
+    split: str | None = None  # where that is stated, and not left to the name
+    choices = Choices()  # those with which it was written
+
+    def __init__(self, name: str, size: int, records: int | None) -> None:
+        self.name, self.size = name, size
+        self.records = records  # None until they are counted
+        self.class_names: ClassNames = {}  # those that it brings along
 
     @property
-    def name(self) -> str: ...
+    @abstractmethod
+    def keys(self) -> tuple[str, ...]:
+        """Which labels its records have."""
 
-    @property
-    def size(self) -> int: ...
+    @abstractmethod
+    def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
+        """The records from `start` to `stop`, or to the end, with their pixels as stored."""
 
-    @property
-    def records(self) -> int | None:
-        """How many records it should hold, where that is known without reading it."""
+    def count(self) -> int:
+        assert self.records is not None
+        return self.records
 
-    def count_records(self) -> int: ...
+    def labels(self, key: str) -> Bytes:
+        return np.concatenate([block.labels[key].copy() for block in self.blocks(0, None)])
 
-    def blocks(self) -> Iterator[Block]: ...
+    def fault(self, record: int, message: str, hint: str | None = None) -> CifarError:
+        return CifarError(message, hint, self.name, record)
+
+    def spans(self, start: int, stop: int | None) -> Iterator[slice]:
+        """Cut a range of records into blocks."""
+        stop = self.count() if stop is None else stop
+        for first in range(start, stop, BLOCK_RECORDS):
+            yield slice(first, min(first + BLOCK_RECORDS, stop))
 
 
-P = TypeVar("P", bound=Part, covariant=True)
+@dataclass
+class Dataset:
+    splits: dict[str, list[Part]]
+    class_names: ClassNames  # of the labels that have names
+    choices: Choices = field(default_factory=Choices)
 
+    def parts(self, split: str) -> list[Part]:
+        return self.splits[one_of("split", split, self.splits)]
 
-class Dataset(Generic[P]):
-    def __init__(self, splits: Mapping[str, list[P]], class_names: dict[str, list[str]]) -> None:
-        self.splits = splits
-        self.class_names = class_names
-
-    def parts(self, split: str) -> list[P]:
-        if split not in self.splits:
-            raise CifarError(f"no split is called {split!r}; there is {listed([*self.splits])}")
-        return self.splits[split]
-
-    def all_parts(self) -> list[P]:
+    def all_parts(self) -> list[Part]:
         return [part for parts in self.splits.values() for part in parts]
 
-    def classes(self, key: str) -> list[str]:
-        """The class names of a label or, where there are none, numbers up to its largest value."""
+    def records(self, split: str) -> int:
+        return sum(part.count() for part in self.parts(split))
+
+    def read(self, part: Part, start: int = 0, stop: int | None = None) -> Iterator[Block]:
+        """The one way in: blocks of interleaved pixels, whose labels are known classes."""
+        with blaming(part.name):
+            for block in part.blocks(start, stop):
+                self._check_labels(part, block)
+                yield block._replace(pixels=interleaved(block.pixels)) if part.planar else block
+
+    def classes(self, key: str, labels: Iterable[Bytes] | None = None) -> list[str]:
+        """The names of a label's classes or, where there are none, numbers up to its largest."""
         if key in self.class_names:
             return self.class_names[key]
-        blocks = (block for part in self.all_parts() for block in labelled_blocks(part, key))
-        return numbered(1 + max(int(block.labels[key].max()) for block in blocks))
+        if labels is None:
+            labels = (part.labels(key) for part in self.all_parts())
+        with blaming():
+            return [str(label) for label in range(1 + max(int(some.max()) for some in labels))]
+
+    def all_classes(self, labels: Iterable[Labels]) -> ClassNames:
+        """The same for every label, from all the `labels` that were read."""
+        every = list(labels)
+        return {key: self.classes(key, [some[key] for some in every]) for key in every[0]}
+
+    def _check_labels(self, part: Part, block: Block) -> None:
+        for key, names in self.class_names.items():
+            labels = block.labels[key]
+            if labels.max() < len(names):
+                continue
+            at = int(np.argmax(labels >= len(names)))
+            hint = "the class names decide how many classes there are"
+            if labels.max() == len(names):
+                hint += "; if the labels count from 1, subtract 1 from them"
+            message = f"{key} is {labels[at]}, expected 0 to {len(names) - 1}"
+            raise part.fault(block.first + at, message, hint)
 
 
-def known_records(*datasets: Dataset[Part]) -> int | None:
+def known_records(parts: Iterable[Part]) -> int | None:
     """The total, if it is known without reading."""
-    counts = [part.records for dataset in datasets for part in dataset.all_parts()]
+    counts = [part.records for part in parts]
     return None if None in counts else sum(filter(None, counts))
-
-
-def labelled_blocks(part: Part, key: str) -> Iterator[Block]:
-    for block in part.blocks():
-        if key not in block.labels:
-            message = f"no label is called {key!r}; there is {listed([*block.labels])}"
-            raise CifarError(message, file=part.name)
-        yield block
-
-
-def numbered(classes: int) -> list[str]:
-    return [str(number) for number in range(classes)]
-
-
-def path_list(paths: Paths) -> list[str]:
-    several = [paths] if isinstance(paths, str | os.PathLike) else paths
-    names = [os.fspath(path) for path in several]
-    if not names or not all(names):
-        raise CifarError("no path was given", "a pattern that matches nothing gives an empty list")
-    return names
-
-
-def natural_order(name: str) -> list[str | int]:
-    """A sort key that puts batch_2 before batch_10."""
-    pieces = re.split(r"([0-9]{1,18})", name.lower())
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)]

@@ -1,19 +1,27 @@
 """The one error type: what is wrong, where, and what to do about it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NoReturn
+
+REFETCH = "the download or copy is probably incomplete or damaged; fetch it again"
 
 
 @dataclass(eq=False)
 class CifarError(Exception):
-    """Bad data or a failed operation. Records and byte offsets count from 0."""
+    """Bad data, a bad argument or a failed operation.
+
+    `message` says what is wrong and `hint` what to do. `file`, `record` and `offset` say where,
+    counting from 0. `check` is the name to pass as `allow` if the data is meant to be so.
+    """
 
     message: str
     hint: str | None = None
     file: str | None = None
     record: int | None = None
     offset: int | None = None
+    check: str | None = None
 
     @property
     def finding(self) -> str:
@@ -29,6 +37,14 @@ class CifarError(Exception):
         return f"{self.finding}\nHint: {self.hint}" if self.hint else self.finding
 
 
+OnFault = Callable[[CifarError], None]
+"""What to do about a fault that the work can go on past."""
+
+
+def fail(fault: CifarError) -> NoReturn:
+    raise fault
+
+
 @contextmanager
 def blaming(file: object = None) -> Iterator[None]:
     """Make system errors ours, and name `file` in errors that name none."""
@@ -41,3 +57,5 @@ def blaming(file: object = None) -> Iterator[None]:
     except OSError as error:
         culprit = name if error.filename is None else str(error.filename)
         raise CifarError(error.strerror or str(error), file=culprit) from error
+    except MemoryError as error:
+        raise CifarError("memory ran out", "free some, or raise the limit", name) from error

@@ -1,6 +1,9 @@
-"""Words for messages and reports."""
+"""Words for messages and reports, and the order of names."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+
+_DIGITS = re.compile(r"([0-9]{1,18})")
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:
@@ -10,7 +13,10 @@ def listed(names: Sequence[str], most: int = 6) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+    if number == 1:
+        return f"1 {noun}"
+    ending = "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{ending}"
 
 
 def printable(text: str) -> str:
@@ -20,4 +26,15 @@ def printable(text: str) -> str:
 
 def quoted(path: str) -> str:
     """A path as every platform's shell takes it."""
-    return path if all(c.isalnum() or c in "_./\\:-" for c in path) else f'"{path}"'
+    return path if all(c.isalnum() or c in "_./\\:-=" for c in path) else f'"{path}"'
+
+
+def convert_command(sources: Iterable[str]) -> str:
+    return f"cifar2tfrecord convert {' '.join(map(quoted, sources))} OUT"
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    """A sort key that puts batch_2 before batch_10."""
+    pieces: list[str | int] = [*_DIGITS.split(name.lower())]
+    pieces[1::2] = map(int, pieces[1::2])
+    return pieces, name

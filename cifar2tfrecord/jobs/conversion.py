@@ -1,23 +1,30 @@
 """Convert a source into shards."""
 
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from ..core.dataset import AnyPath, Paths, known_records, path_list
+import numpy as np
+
+from ..checks.evidence import Evidence
+from ..checks.judging import refuse_faults
+from ..checks.recognition import recognise
+from ..checks.survey import Survey
+from ..core.arguments import AnyPath, PixelOrder, local_path, whole_number
+from ..core.block import LABEL, ClassNames
+from ..core.dataset import Dataset
 from ..core.errors import CifarError
-from ..core.text import counted
-from ..records import example, gzipped
+from ..core.holdout import derive
 from ..shards import sidecars
-from ..shards.digest import Digest
-from ..shards.manifest import MAX_SHARDS, Entry, Manifest, shard_name
+from ..shards.manifest import MAX_SHARDS, Manifest
 from ..shards.publishing import publish
 from ..shards.staging import staging
-from ..sources.opening import Source, open_source
-from ..system.disk import Chunks, Write, syncing_behind
+from ..shards.writing import Writer
+from ..sources.inputs import Source
+from ..sources.opening import open_dataset
+from ..system.disk import syncing_behind
 from ..system.threads import Crew, Progress
 
 
@@ -25,116 +32,115 @@ from ..system.threads import Crew, Progress
 class ConvertedSplit:
     records: int
     size: int
-    files: list[str]
+    official: str | None
+    remark: str = field(repr=False)
+    files: list[str] = field(repr=False)
+    sources: list[str] = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Conversion:
+    """What `convert` wrote.
+
+    `splits` has, by name: `records`, `size` in bytes, the shard `files`, the `sources` that made
+    it, `official` (a title such as "CIFAR-10 train", or None) and a `remark` on that.
+    `class_names` is by label key, and `empty_classes` names those with no record in any split.
+    """
+
     folder: str
     splits: dict[str, ConvertedSplit]
-    class_names: dict[str, list[str]]
-
-
-class _Cut(NamedTuple):
-    """The records that go into one shard."""
-
-    split: str
-    file: str
-    source_split: str
-    start: int
-    stop: int
+    class_names: ClassNames = field(repr=False)
+    empty_classes: list[str] = field(repr=False)
 
 
 def convert(
-    source: Paths,
+    source: Source,
     out: AnyPath,
     *,
     shards: int = 8,
     validation: int = 0,
+    stratify: bool = False,
     compression: Literal["none", "gzip"] | None = None,
     index: bool = False,
     overwrite: bool = False,
+    class_names: Sequence[str] | Mapping[str, Sequence[str]] | None = None,
+    pixels: PixelOrder | None = None,
+    allow: str | Iterable[str] = (),
     progress: Progress | None = None,
 ) -> Conversion:
-    """Write a CIFAR folder, archive or list of batch files as TFRecord shards in `out`.
+    """Write a data set as TFRecord shards in the folder `out`, after checking it.
 
-    `shards` is per split. `validation` moves that many records from the end of train into a
-    split of their own. `index` adds the index files of DALI and the tfrecord package.
+    Args:
+        source: A folder, an archive or files, each perhaps as "NAME=PATH"; `(images, labels)`;
+            or a mapping of split names to either.
+        shards: How many files each split gets.
+        validation: How many records move from the end of train into a validation split.
+        stratify: Take them from the end of each class, in proportion.
+        compression: "gzip" compresses each shard.
+        index: Add the index files of DALI and the tfrecord package.
+        overwrite: Replace a different conversion in `out`.
+        class_names: A list, or a mapping of lists for "label" and "coarse_label".
+        pixels: "planes" or "interleaved" states the order of the source's pixel bytes.
+        allow: Names of checks that the data is meant to fail.
+        progress: Called with the records done and the total.
+
+    Raises:
+        CifarError: If the data is bad or probably wrong. Nothing is published then.
     """
     gzip = compression == "gzip"
+    shards = whole_number("shards", shards, 1, MAX_SHARDS)
+    validation = whole_number("validation", validation)
     if compression not in (None, "none", "gzip"):
         raise CifarError(f"compression is {compression!r}, expected 'none' or 'gzip'")
-    if not 1 <= shards <= MAX_SHARDS:
-        raise CifarError(f"shards is {shards}, expected 1 to {MAX_SHARDS:,}")
     if index and gzip:
         message = "an index holds byte offsets, and readers cannot seek to those in a gzip file"
         raise CifarError(message, "leave out --index or --compression gzip")
+    if stratify and not validation:
+        raise CifarError("--stratify has nothing to balance", "add --validation N")
 
-    folder = Path(*path_list(out))
+    folder = Path(local_path(out))
     with staging(folder) as stage:
-        with open_source(source, scratch_in=stage) as opened, syncing_behind() as write:
-            cuts = list(_plan(opened, shards, validation, gzip))
-            splits = _write_shards(opened, cuts, stage, gzip, write, progress)
-            extras = {} if gzip else sidecars.tfds_files(opened.class_names, splits)
+        opening = open_dataset(
+            source, pixels, allow, class_names, as_original=True, scratch_in=str(stage)
+        )
+        with opening as dataset, syncing_behind() as write:
+            Crew().count(dataset.all_parts())
+            shares = derive(dataset, validation, stratify)
+            crew = Crew(progress, sum(len(share.places) for share in shares.values()))
+            survey = Survey(dataset)
+            writer = Writer(dataset, stage, gzip, write, crew, survey.add)
+            splits = writer.shards(shares, shards)
+
+            evidence = Evidence(survey.of(dataset.splits), shares, dataset.class_names)
+            refuse_faults(evidence, dataset.choices.allow)
+            names = dataset.all_classes(seen.labels for seen in evidence.splits.values())
+            extras = {} if gzip else sidecars.tfds_files(names, splits, stage)
             if index:
-                extras |= sidecars.index_files(stage / cut.file for cut in cuts)
-            digests = _write_sidecars(extras, stage, write)
-        manifest = Manifest(opened.class_names, splits, digests, unfinished=[])
+                files = (entry.file for entries in splits.values() for entry in entries)
+                extras |= sidecars.index_files(stage / file for file in files)
+            digests = writer.sidecars(extras)
+        choices = dataset.choices._replace(stratify=True) if stratify else dataset.choices
+        manifest = Manifest(names, splits, digests, [], choices)
         publish(stage, folder, manifest, overwrite)
-        return _summary(folder, manifest)
+        return _summary(folder, manifest, dataset, evidence)
 
 
-def _summary(folder: Path, manifest: Manifest) -> Conversion:
+def _summary(folder: Path, manifest: Manifest, source: Dataset, evidence: Evidence) -> Conversion:
+    verdicts = recognise(evidence)
     splits = {}
     for split, entries in manifest.splits.items():
         files = [os.path.join(folder, entry.file) for entry in entries]
-        records = sum(entry.records for entry in entries)
-        splits[split] = ConvertedSplit(records, sum(map(os.path.getsize, files)), files)
-    return Conversion(str(folder), splits, manifest.class_names)
-
-
-def _plan(source: Source, shards: int, validation: int, gzip: bool) -> Iterator[_Cut]:
-    train = source.records("train")
-    if validation and not 0 < validation < train:
-        message = f"cannot hold out {validation:,} of {counted(train, 'training record')}"
-        raise CifarError(message, "--validation must leave at least one record to train on")
-    for split, source_split, start, stop in (
-        ("train", "train", 0, train - validation),
-        ("validation", "train", train - validation, train),
-        ("test", "test", 0, source.records("test")),
-    ):
-        if count := min(shards, stop - start):
-            edges = [start + (stop - start) * number // count for number in range(count + 1)]
-            for number, span in enumerate(pairwise(edges)):
-                yield _Cut(split, shard_name(split, number, count, gzip), source_split, *span)
-
-
-def _write_shards(
-    source: Source,
-    cuts: list[_Cut],
-    stage: Path,
-    gzip: bool,
-    write: Write,
-    progress: Progress | None,
-) -> dict[str, list[Entry]]:
-    crew = Crew(progress, known_records(source))
-
-    def write_shard(cut: _Cut) -> Entry:
-        blocks = crew.watch(source.blocks(cut.source_split, cut.start, cut.stop))
-        digest = Digest()
-        chunks = digest.passing(map(example.encode, blocks))
-        write(stage / cut.file, gzipped.compress(chunks) if gzip else chunks)
-        return Entry(cut.file, cut.stop - cut.start, digest.hex())
-
-    splits: dict[str, list[Entry]] = {}
-    for cut, entry in zip(cuts, crew.map(write_shard, cuts), strict=True):
-        splits.setdefault(cut.split, []).append(entry)
-    return splits
-
-
-def _write_sidecars(files: Mapping[str, Chunks], stage: Path, write: Write) -> dict[str, str]:
-    digests = {name: Digest() for name in files}
-    for name, chunks in files.items():
-        (stage / name).parent.mkdir(exist_ok=True)
-        write(stage / name, digests[name].passing(chunks))
-    return {name: digest.hex() for name, digest in digests.items()}
+        parts = source.parts(evidence.shares[split].origin)
+        splits[split] = ConvertedSplit(
+            records=sum(entry.records for entry in entries),
+            size=sum(map(os.path.getsize, files)),
+            official=verdicts[split].official,
+            remark=verdicts[split].remark,
+            files=files,
+            sources=[part.name for part in parts],
+        )
+    names = manifest.class_names[LABEL]
+    labels = np.concatenate([seen.labels[LABEL] for seen in evidence.splits.values()])
+    counts = np.bincount(labels, minlength=len(names))
+    empty = [name for name, count in zip(names, counts, strict=True) if not count]
+    return Conversion(str(folder), splits, manifest.class_names, empty)

@@ -1,89 +1,131 @@
-"""Fetch an official archive. This is the only module that uses the network."""
+"""Fetch an official archive."""
 
+import hashlib
 import os
-import uuid
-from collections.abc import Iterator
 from dataclasses import dataclass
-from hashlib import sha256
-from http.client import HTTPException
 from pathlib import Path
-from urllib.error import URLError
-from urllib.request import urlopen
+from typing import Literal, NamedTuple
 
-from ..core import official
-from ..core.dataset import AnyPath
+from ..core.arguments import AnyPath, local_path, one_of
 from ..core.errors import CifarError, blaming
-from ..core.text import listed
-from ..records import filetypes
-from ..system.disk import created, write_synced
-from ..system.storage import LOCAL
-from ..system.threads import Progress
+from ..core.text import quoted
+from ..system.disk import created, sync_file
+from ..system.fetching import WrongContent, fetch
+from ..system.locking import locked
+from ..system.storage import File
+from ..system.threads import Progress, checked_progress
 
-TIMEOUT_SECONDS = 60
 
-_CHUNK = 1 << 16
-_HINT = "try again later, or name a mirror with --url"
+class Archive(NamedTuple):
+    file: str
+    sha256: str
+
+
+HOMES = {
+    "binary": "https://www.cs.toronto.edu/~kriz/",
+    "python": "https://storage.googleapis.com/tensorflow/tf-keras-datasets/",
+}
+ARCHIVES = {
+    "cifar10": {
+        "binary": Archive(
+            "cifar-10-binary.tar.gz",
+            "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd",
+        ),
+        "python": Archive(
+            "cifar-10-python.tar.gz",
+            "6d958be074577803d12ecdefd02955f39262c83c16fe9348329d7fe0b5c001ce",
+        ),
+    },
+    "cifar100": {
+        "binary": Archive(
+            "cifar-100-binary.tar.gz",
+            "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec",
+        ),
+        "python": Archive(
+            "cifar-100-python.tar.gz",
+            "85cd44d02ba6437773c5bbd22e183051d648de2e7d6b014e1ef29b855ba677a7",
+        ),
+    },
+}
+MAX_BYTES = 200_000_000  # Each has about 170 million.
 
 
 @dataclass(frozen=True)
 class Download:
+    """The archive's `path` and `sha256`, and whether it was `skipped` as already there."""
+
     path: str
     sha256: str
-    skipped: bool  # A good copy was there already.
+    skipped: bool
 
 
 def download(
-    name: str, folder: AnyPath = ".", *, url: str | None = None, progress: Progress | None = None
+    name: str,
+    folder: AnyPath = ".",
+    *,
+    edition: Literal["binary", "python"] = "binary",
+    url: str | None = None,
+    progress: Progress | None = None,
 ) -> Download:
-    """Fetch the binary archive of "cifar10" or "cifar100" into `folder`, checking its SHA-256.
+    """Fetch the archive of "cifar10" or "cifar100" into `folder`, and check its SHA-256.
 
-    `url` is a mirror's address for the archive or, if it ends with a slash, for its folder.
+    A transfer that drops goes on from where it stopped, in a later call too.
+
+    Args:
+        edition: "binary" comes from the official host, and "python" from the mirror of Keras.
+        url: Another address for the archive or, if it ends with a slash, for its folder.
+        progress: Called with the bytes done and the total, or None if that is unknown.
     """
-    if name not in official.ARCHIVES:
-        raise CifarError(f"no data set is called {name!r}; there is {listed([*official.ARCHIVES])}")
-    archive = official.ARCHIVES[name]
-    url = official.HOME if url is None else url
-    if not url.lower().startswith(("http://", "https://")):
-        raise CifarError("is not an http:// or https:// address", file=url)
+    archive = ARCHIVES[one_of("data set", name, ARCHIVES)][one_of("edition", edition, HOMES)]
+    url = HOMES[edition] if url is None else url
+    if not isinstance(url, str) or not url.lower().startswith(("http://", "https://")):
+        raise CifarError("is not an http:// or https:// address", file=str(url))
     url += archive.file if url.endswith("/") else ""
 
-    target = Path(folder, archive.file)
+    target = Path(local_path(folder), archive.file)
+    partial = target.with_name(f".{archive.file}.part")
+    busy = CifarError("another download is fetching it", "wait for that", str(target))
     with blaming(target), created(target.parent):
         if target.is_file() and _sha256(target) == archive.sha256:
             return Download(str(target), archive.sha256, skipped=True)
-        partial = target.with_name(f".{archive.file}.{uuid.uuid4().hex[:8]}.part")
-        try:
-            write_synced(partial, _fetch(url, archive.size, progress))
-            if (found := _sha256(partial)) != archive.sha256:
-                raise CifarError(f"has SHA-256 {found}, expected {archive.sha256}", _HINT, url)
+        with locked(partial.with_suffix(".lock"), busy):
+            try:
+                _complete(partial, url, archive.sha256, checked_progress(progress))
+            except CifarError as error:
+                if error.file != url:
+                    raise
+                [other] = HOMES.keys() - {edition}
+                hint = (
+                    "run it again to go on from there, name a mirror with --url, or get the same "
+                    f"images from another host: cifar2tfrecord download {name} "
+                    f"{quoted(str(target.parent))} --edition {other}"
+                )
+                raise CifarError(error.message, hint, url) from error
+            sync_file(partial)
             os.replace(partial, target)
-        finally:
-            partial.unlink(missing_ok=True)
     return Download(str(target), archive.sha256, skipped=False)
 
 
-def _fetch(url: str, size: int, progress: Progress | None) -> Iterator[bytes]:
-    done = 0
+def _complete(partial: Path, url: str, sha256: str, progress: Progress | None) -> None:
+    """What is left after a failure is kept only if it may be the start of the archive."""
+    partial.touch()
+    is_resumed = partial.stat().st_size > 0
     try:
-        with urlopen(url, timeout=TIMEOUT_SECONDS) as response:
-            while chunk := response.read(_CHUNK):
-                if done == 0 and filetypes.identify(chunk) == filetypes.HTML:
-                    raise CifarError("sent a web page in place of the archive", _HINT, url)
-                done += len(chunk)
-                if done > size:
-                    raise CifarError(f"sent more than the archive's {size:,} bytes", _HINT, url)
-                yield chunk
-                if progress:
-                    progress(done, size)
-    except (OSError, HTTPException, ValueError) as error:
-        reason = error.reason if type(error) is URLError else error
-        raise CifarError(f"could not be fetched: {reason}", _HINT, url) from error
-    if done < size:
-        raise CifarError(f"stopped after {done:,} of {size:,} bytes", _HINT, url)
+        fetch(url, partial, MAX_BYTES, progress)
+        if (found := _sha256(partial)) != sha256:
+            raise WrongContent(f"has SHA-256 {found}, expected {sha256}", file=url)
+    except WrongContent:
+        partial.unlink()
+        if not is_resumed:
+            raise
+        _complete(partial, url, sha256, progress)  # What an earlier run left was stale.
+    finally:
+        if partial.exists() and not partial.stat().st_size:
+            partial.unlink()
 
 
 def _sha256(path: Path) -> str:
-    digest = sha256()
-    for chunk in LOCAL.chunks(str(path)):
+    digest = hashlib.sha256()
+    for chunk in File(str(path)).chunks():
         digest.update(chunk)
     return digest.hexdigest()

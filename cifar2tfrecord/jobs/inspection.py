@@ -1,125 +1,134 @@
-"""Describe a source or shards: splits, classes and pixel statistics."""
+"""Describe any data set: its splits, classes, pixel statistics and duplicates."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
-from math import sqrt
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from ..checks.recognition import Verdict, recognise
-from ..core.dataset import AnyPath, Part, Paths, known_records, numbered
+from ..checks.evidence import Evidence
+from ..checks.judging import faults_in
+from ..checks.recognition import recognise
+from ..checks.repeats import Duplicates, count_duplicates
+from ..checks.survey import Seen, Survey
+from ..core.arguments import AnyPath, PixelOrder, local_path
+from ..core.block import IMAGE_SHAPE, LABEL, Block, Bytes, ClassNames
+from ..core.dataset import Dataset, Part, known_records
 from ..core.errors import CifarError
-from ..core.schema import IMAGE_BYTES, IMAGE_SHAPE, LABEL, MAX_CLASSES, Block, Bytes
-from ..shards.finding import ShardSet
-from ..sources.anydata import open_any
+from ..core.pixels import Moments
+from ..shards.reading import Shard
+from ..sources.inputs import Source
+from ..sources.opening import open_dataset
 from ..system.threads import Crew, Progress
 
 EXAMPLES_PER_CLASS = 6
-
-# Narrow integers add fastest, and the sum of this many bytes still fits in 16 bits.
-_EXACT_ROWS = 256
 
 
 @dataclass(frozen=True)
 class InspectedSplit:
     records: int
-    size: int
-    files: list[str]
+    size: int = field(repr=False)
+    files: list[str] = field(repr=False)
     official: str | None
-    remark: str
-    class_counts: dict[str, list[int]]
-    mean: list[float]  # of red, green and blue, with pixels scaled to [0, 1]
-    std: list[float]
+    remark: str = field(repr=False)
+    class_counts: dict[str, list[int]] = field(repr=False)
+    mean: list[float] = field(repr=False)
+    std: list[float] = field(repr=False)
+    duplicates: Duplicates = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Inspection:
+    """What `inspect` saw.
+
+    `kind` is "shards" or "source", and `warnings` has what `convert` would refuse. `splits` has, by
+    name: `records`, `size`, `files`, `official`, `remark`, `class_counts` by label key, `mean` and
+    `std` of red, green and blue on [0, 1], and `duplicates` (`within`, `across`, `conflicting`).
+    """
+
     kind: str
-    class_names: dict[str, list[str]]
+    class_names: ClassNames = field(repr=False)
     splits: dict[str, InspectedSplit]
     preview: str | None
+    warnings: list[str]
 
 
 def inspect(
-    path: Paths, *, preview: AnyPath | None = None, progress: Progress | None = None
+    path: Source,
+    *,
+    preview: AnyPath | None = None,
+    pixels: PixelOrder | None = None,
+    progress: Progress | None = None,
 ) -> Inspection:
-    """Describe any source, converted folder or shard files. `preview` names a PNG to draw."""
-    if preview is not None and Path(preview).suffix.lower() != ".png":
-        raise CifarError("the preview is a PNG picture", "end its name with .png", str(preview))
-    examples: dict[int, list[Bytes]] = defaultdict(list)
-    with open_any(path) as dataset:
-        crew = Crew(progress, known_records(dataset))
-        tallies = {split: _Tally(parts, examples) for split, parts in dataset.splits.items()}
-        verdicts = recognise(
-            {split: crew.watch(tally.blocks()) for split, tally in tallies.items()}
-        )
-    class_names = dataset.class_names or _numbered_classes([*tallies.values()])
-    splits = {
-        split: tally.summary(verdicts[split], class_names) for split, tally in tallies.items()
-    }
-    if preview is not None:
-        from .preview import draw_contact_sheet
+    """Describe shards, or anything that `convert` takes. Suspect data is described, not refused.
 
-        draw_contact_sheet(class_names[LABEL], examples, Path(preview))
-    kind = "shards" if isinstance(dataset, ShardSet) else "source"
-    return Inspection(kind, class_names, splits, None if preview is None else str(preview))
+    Args:
+        preview: A PNG to draw, with the first examples of each class.
+        pixels: "planes" or "interleaved" states the order of the pixel bytes.
+        progress: Called with the records done and the total, or None if that is unknown.
+    """
+    sheet = None if preview is None else local_path(preview)
+    if sheet and not sheet.lower().endswith(".png"):
+        raise CifarError("the preview is a PNG picture", "end its name with .png", sheet)
+    with open_dataset(path, pixels) as dataset:
+        evidence, moments = _read(dataset, progress)
+        warnings = [fault.finding for fault in faults_in(evidence, dataset.choices.allow)]
+        class_names = dataset.all_classes(seen.labels for seen in evidence.splits.values())
+        if sheet:
+            from .preview import draw_contact_sheet
 
+            examples = _examples(dataset, evidence.splits.values())
+            draw_contact_sheet(class_names[LABEL], examples, Path(sheet))
 
-class _Tally:
-    """Exact sums over one split."""
-
-    def __init__(self, parts: list[Part], examples: dict[int, list[Bytes]]) -> None:
-        self._parts, self._examples = parts, examples
-        self._size = sum(part.size for part in parts)
-        self._sums = np.zeros((2, *IMAGE_SHAPE), np.int64)
-        self.counts = defaultdict[str, np.ndarray](lambda: np.zeros(MAX_CLASSES, np.int64))
-
-    def blocks(self) -> Iterator[Block]:
-        """Count the split's blocks while passing them on."""
-        for part in self._parts:
-            for block in part.blocks():
-                yield block
-                self._keep_examples(block)
-                self._add(block)
-
-    def _add(self, block: Block) -> None:
-        for key, labels in block.labels.items():
-            self.counts[key] += np.bincount(labels, minlength=MAX_CLASSES)
-        for start in range(0, block.records, _EXACT_ROWS):
-            pixels = block.images[start : start + _EXACT_ROWS].astype(np.uint16)
-            self._sums[0] += pixels.sum(axis=0, dtype=np.uint16)
-            self._sums[1] += np.square(pixels, out=pixels).sum(axis=0, dtype=np.uint32)
-
-    def _keep_examples(self, block: Block) -> None:
-        labels = block.labels[LABEL]
-        for index in np.flatnonzero(self.counts[LABEL][labels] < EXAMPLES_PER_CLASS):
-            if len(kept := self._examples[int(labels[index])]) < EXAMPLES_PER_CLASS:
-                kept.append(block.images[index].copy())
-
-    def summary(self, verdict: Verdict, class_names: dict[str, list[str]]) -> InspectedSplit:
-        records = int(self.counts[LABEL].sum())
-        pixels = records * IMAGE_BYTES // 3
-        sums, squares = self._sums.reshape(2, -1, 3).sum(axis=1).tolist()
-        return InspectedSplit(
-            records=records,
-            size=self._size,
-            files=[part.name for part in self._parts],
-            official=verdict.official,
-            remark=verdict.remark,
+    verdicts, duplicates = recognise(evidence), count_duplicates(evidence.splits)
+    splits = {}
+    for split, seen in evidence.splits.items():
+        mean, std = moments[split].mean_and_std()
+        splits[split] = InspectedSplit(
+            records=len(seen),
+            size=sum(part.size for part in dataset.parts(split)),
+            files=[part.name for part in dataset.parts(split)],
+            official=verdicts[split].official,
+            remark=verdicts[split].remark,
             class_counts={
-                key: self.counts[key][: len(names)].tolist() for key, names in class_names.items()
+                key: np.bincount(seen.labels[key], minlength=len(names)).tolist()
+                for key, names in class_names.items()
             },
-            mean=[total / (255 * pixels) for total in sums],
-            std=[
-                sqrt(pixels * square - total**2) / (255 * pixels)
-                for total, square in zip(sums, squares, strict=True)
-            ],
+            mean=mean,
+            std=std,
+            duplicates=duplicates[split],
         )
+    are_shards = all(isinstance(part, Shard) for part in dataset.all_parts())
+    return Inspection("shards" if are_shards else "source", class_names, splits, sheet, warnings)
 
 
-def _numbered_classes(tallies: list[_Tally]) -> dict[str, list[str]]:
-    keys = dict.fromkeys(key for tally in tallies for key in tally.counts)
-    totals = {key: sum(tally.counts[key] for tally in tallies) for key in keys}
-    return {key: numbered(1 + int(np.flatnonzero(total)[-1])) for key, total in totals.items()}
+def _read(dataset: Dataset, progress: Progress | None) -> tuple[Evidence, dict[str, Moments]]:
+    survey = Survey(dataset)
+    moments = {split: Moments() for split in dataset.splits}
+    split_of = {part: split for split, parts in dataset.splits.items() for part in parts}
+
+    def take(part: Part, block: Block) -> None:
+        survey.add(part, block)
+        moments[split_of[part]].add(block.pixels)
+
+    Crew(progress, known_records(split_of)).visit(dataset, split_of, take)
+    return Evidence.of(survey.of(dataset.splits), dataset.class_names), moments
+
+
+def _examples(dataset: Dataset, splits: Iterable[Seen]) -> dict[int, list[Bytes]]:
+    """The labels are known by now, so each part is read only as far as it has an example."""
+    examples: dict[int, list[Bytes]] = defaultdict(list)
+    for notes in (notes for seen in splits for notes in seen.notes):
+        labels = notes.labels[LABEL]
+        wanted = set()
+        for label in np.flatnonzero(np.bincount(labels)).tolist():
+            room = EXAMPLES_PER_CLASS - len(examples[label])
+            wanted.update(np.flatnonzero(labels == label)[:room].tolist())
+        for block in dataset.read(notes.part, min(wanted), max(wanted) + 1) if wanted else ():
+            for record in sorted(
+                wanted.intersection(range(block.first, block.first + block.records))
+            ):
+                image = block.pixels[record - block.first].reshape(IMAGE_SHAPE)
+                examples[int(labels[record])].append(image.copy())
+    return examples

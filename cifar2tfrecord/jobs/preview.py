@@ -8,8 +8,8 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
+from ..core.block import Bytes
 from ..core.errors import blaming
-from ..core.schema import Bytes
 from ..core.text import printable
 
 _PAPER, _INK, _FAINT, _BLANK = "#ffffff", "#1c2026", "#7a828e", "#eef0f3"

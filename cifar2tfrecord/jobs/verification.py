@@ -1,31 +1,31 @@
-"""Check shards: their records, their manifest, the official digests and, on request, the source."""
+"""Check shards: their records, their manifest, what they hold and, on request, their source."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-from ..checks.recognition import Verdict, planes_fault, recognise
-from ..core.dataset import Paths, known_records
-from ..core.errors import CifarError, blaming
-from ..core.schema import Block
-from ..core.text import counted
-from ..shards.digest import digest_of
-from ..shards.finding import ShardSet, find_shard_sets
-from ..shards.reading import RECONVERT, Shard
+from ..checks.comparison import Comparison
+from ..checks.evidence import Evidence
+from ..checks.judging import faults_in
+from ..checks.recognition import Verdict, has_published_digests, recognise, wholes
+from ..checks.scanning import Scan
+from ..core.arguments import CHECKS, Paths, PixelOrder, check_names
+from ..core.dataset import known_records
+from ..core.errors import CifarError
+from ..core.text import counted, listed
+from ..shards.listing import Listing, list_paths
+from ..sources.inputs import Source, stated_paths
+from ..sources.opening import open_dataset
 from ..system.threads import Crew, Progress
 
-if TYPE_CHECKING:
-    from ..sources.opening import Source
-
-MAX_FAULTS_PER_SHARD = 10
+# The others speak of a data set as a whole, and could be wrong about a piece of one.
+_CHECKS_OF_A_PIECE = ("blank", "damaged", "scrambled", "copies", "overlap")
+# These see what only the source's own files show.
+_CHECKS_OF_A_SOURCE = ("damaged", "copies")
 
 _WITHOUT_MANIFEST = (
     "with no manifest: whether records or whole shards were lost, changed or reordered, "
     "and labels against the number of classes"
 )
-
-Scan = Callable[[Shard], Iterator[Block | CifarError]]
 
 
 @dataclass
@@ -41,6 +41,12 @@ class VerifiedSplit:
 
 @dataclass
 class Verification:
+    """What `verify` found. It is true if `ok`.
+
+    `faults` is a list of `CifarError`, and `unchecked` says what could not be checked. Each of
+    `splits` has `folder`, `name`, `shards`, `records`, `ok`, `official` and `remark`.
+    """
+
     splits: list[VerifiedSplit] = field(default_factory=list)
     faults: list[CifarError] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
@@ -53,90 +59,86 @@ class Verification:
         """So that `assert verify(...)` means what it says."""
         return self.ok
 
+    def __repr__(self) -> str:
+        records = {split.name: split.records for split in self.splits}
+        faults = listed([repr(fault.finding) for fault in self.faults], 2) if self.faults else ""
+        return f"Verification(ok={self.ok}, records={records}, faults=[{faults}])"
+
 
 def verify(
-    path: Paths, *, source: Paths | None = None, progress: Progress | None = None
+    path: Paths,
+    *,
+    source: Source | None = None,
+    official: bool = False,
+    pixels: PixelOrder | None = None,
+    allow: str | Iterable[str] = (),
+    progress: Progress | None = None,
 ) -> Verification:
-    """Check a folder of shards, or shard files. What is wrong with them is returned, not raised.
+    """Check folders of shards, or shard files. What is wrong with them is returned, not raised.
 
-    With `source`, every pixel and label is also compared with the original.
+    Args:
+        source: The original, as `convert` takes it, to compare every image and label with.
+        official: Also fail unless every split is official CIFAR.
+        pixels: "planes" or "interleaved" states the order of the source's pixel bytes.
+        allow: Names of checks that the data is meant to fail, beyond those in its manifest.
+        progress: Called with the records done and the total, or None if that is unknown.
     """
+    if pixels is not None and source is None:
+        raise CifarError("--pixels states the order of a source", "add --source, or leave it out")
+    allow = check_names(allow)
     result = Verification()
-    found = find_shard_sets(path)
-    result.faults += [item for item in found if isinstance(item, CifarError)]
-    shard_sets = [item for item in found if isinstance(item, ShardSet)]
-    crew = Crew(progress, known_records(*shard_sets))
-    with ExitStack() as stack:
-        original = None
+    listings = list_paths(stated_paths(path), result.faults.append)
+    crew = Crew(progress, known_records(shard for some in listings for shard in some.shards))
+    for listing in listings:
+        scan = Scan(listing, crew)
+        allowed = scan.dataset.choices.allowing(allow).allow
+        faults = [*listing.strays, *scan.faults]
+        checks = CHECKS if scan.is_whole(*scan.every_shard) else _CHECKS_OF_A_PIECE
+        faults += faults_in(scan.evidence, allowed, checks) if scan.evidence.splits else []
+        result.unchecked += _unchecked(listing)
         if source is not None:
-            from ..sources.opening import open_source
-
-            original = stack.enter_context(open_source(source))
-        for shards in shard_sets:
-            _verify_set(shards, original, crew, result)
+            order = pixels or scan.dataset.choices.pixels
+            with open_dataset(source, order, as_original=True) as original:
+                comparison = Comparison(original)
+                faults += comparison.faults(scan, result.unchecked.append)
+                reported = [*allowed, *(fault.check for fault in faults if fault.check)]
+                faults += faults_in(comparison.evidence, reported, _CHECKS_OF_A_SOURCE)
+        splits = list(_reports(scan, faults))
+        result.faults += faults + list(_unofficial(scan, splits) if official else ())
+        result.splits += splits
     return result
 
 
-def _verify_set(
-    shards: ShardSet, source: "Source | None", crew: Crew, result: Verification
-) -> None:
-    result.faults += [*shards.faults, *shards.strays, *_changed_sidecars(shards)]
-    result.unchecked += _unchecked(shards)
-    scan: Scan = Shard.scan
-    if source and shards.splits:
-        from ..checks.comparison import Comparison
-
-        comparison = Comparison(source, shards)
-        result.faults += comparison.faults
-        result.unchecked += comparison.unchecked
-        scan = comparison.scan
-
-    reports, blocks = {}, {}
-    for split, parts in shards.splits.items():
-        reports[split] = VerifiedSplit(shards.folder or ".", split, len(parts))
-        blocks[split] = crew.watch(_sound_blocks(parts, scan, reports[split], result.faults))
-    for split, verdict in recognise(blocks).items():
-        report = reports[split]
-        if not report.ok:
-            verdict = Verdict(remark="has faults")
-        elif verdict.scrambled:
-            report.ok = False
-            result.faults.append(planes_fault(shards.splits[split][0].name))
-        elif shards.splits[split] != shards.every_shard[split]:
-            verdict = Verdict(remark="part of a split")
-        report.official, report.remark = verdict.official, verdict.remark
-        result.splits.append(report)
+def _reports(scan: Scan, faults: list[CifarError]) -> Iterator[VerifiedSplit]:
+    whole = {split: seen for split, seen in scan.evidence.splits.items() if scan.is_whole(split)}
+    verdicts = recognise(Evidence.of(whole, {}))
+    at_fault = {fault.file for fault in faults}
+    for split, parts in scan.dataset.splits.items():
+        ok = at_fault.isdisjoint(part.name for part in parts)
+        official, remark, _ = verdicts.get(split, Verdict(remark="part of a split"))
+        if not ok:
+            official, remark = None, "has faults"
+        records = len(scan.evidence.splits.get(split, ()))
+        yield VerifiedSplit(scan.folder, split, len(parts), records, ok, official, remark)
 
 
-def _sound_blocks(
-    shards: list[Shard], scan: Scan, report: VerifiedSplit, faults: list[CifarError]
-) -> Iterator[Block]:
-    for shard in shards:
-        limit = len(faults) + MAX_FAULTS_PER_SHARD
-        for item in scan(shard):
-            if isinstance(item, Block):
-                report.records += item.records
-                yield item
-                continue
-            report.ok = False
-            faults.append(item)
-            if len(faults) == limit:
-                item.message += f"; after {MAX_FAULTS_PER_SHARD} faults, the rest was not read"
-                break
+def _unofficial(scan: Scan, splits: list[VerifiedSplit]) -> Iterator[CifarError]:
+    """In the official order, the published SHA-256 digests have the last word."""
+    official = {split.name: scan.evidence.splits[split.name] for split in splits if split.official}
+    for split in splits:
+        if split.ok and not split.official:
+            yield CifarError(f"{split.name} is {split.remark}", file=scan.folder)
+    verdicts = recognise(Evidence.of(official, {}))
+    for names, seen in wholes(official):
+        title, _, in_order = verdicts[names[0]]
+        blocks = (block for notes in seen.notes for block in scan.dataset.read(notes.part))
+        if title and in_order and not has_published_digests(title, blocks):
+            message = f"{names[0]} does not have the published SHA-256 of {title}"
+            yield CifarError(message, file=scan.folder)
 
 
-def _changed_sidecars(shards: ShardSet) -> Iterator[CifarError]:
-    """A missing one stops its reader with an error, but a changed one would mislead it."""
-    for name, expected in shards.manifest.sidecars.items() if shards.manifest else ():
-        path = shards.path(name)
-        with blaming(path):
-            if shards.storage.is_file(path) and digest_of(shards.storage.chunks(path)) != expected:
-                yield CifarError("does not match its digest in the manifest", RECONVERT, path)
-
-
-def _unchecked(shards: ShardSet) -> Iterator[str]:
-    if shards.splits and not shards.manifest:
+def _unchecked(listing: Listing) -> Iterator[str]:
+    if not listing.manifest:
         yield _WITHOUT_MANIFEST
-    every, read = (sum(map(len, splits.values())) for splits in (shards.every_shard, shards.splits))
-    if read < every:
-        yield f"the contents of {counted(every - read, 'other shard')} in {shards.folder or '.'}"
+    if unread := len(listing.every_shard) - len(listing.shards):
+        yield f"the contents of {counted(unread, 'other shard')} in {listing.folder or '.'}"

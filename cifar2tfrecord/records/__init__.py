@@ -1,1 +1,1 @@
-"""The bytes of a TFRecord of images: framing, examples and gzip. Nothing here opens a file."""
+"""Bytes: TFRecord framing, Examples, compression and pictures. Nothing here opens a file."""

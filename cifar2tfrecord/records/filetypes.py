@@ -1,40 +1,74 @@
 """Tell what a file is from its first bytes. CIFAR rows have no signature of their own."""
 
 import re
+import zlib
 
-from . import framing
+from . import compression, framing
 
-HEAD_BYTES = 512
+HEAD_BYTES = 4096
 
 EMPTY = "an empty file"
 GZIP = "a gzip file"
+HDF5 = "an HDF5 file"
 HTML = "a web page"
+JPEG = "a JPEG picture"
 MATLAB = "the MATLAB edition"
+NUMPY = "a NumPy file"
+PARQUET = "a parquet file"
 PICKLE = "a pickle"
+PNG = "a PNG picture"
 TAR = "a tar archive"
+TEXT = "text"
 TFRECORD = "a TFRecord file"
 ZIP = "a zip archive"
 
-ARCHIVES = (GZIP, TAR, ZIP)
+# A label and a few pixels can look like one of these.
+UNCERTAIN = (GZIP, JPEG, PICKLE, TEXT)
 
 _SIGNATURES = {
     EMPTY: rb"\Z",
     GZIP: rb"\x1f\x8b\x08",
     ZIP: rb"PK(\x03\x04|\x05\x06)",
     TAR: rb"(?s).{257}ustar",
-    PICKLE: rb"\x80[\x02-\x05][}\]c\x95]|\(dp[0-9]|\}q[\x00\x01]\(",
+    PICKLE: rb"\x80[\x02-\x05][}\]c\x95]|\(dp[0-9]|\}q[\x00\x01][(XU]",
+    NUMPY: rb"\x93NUMPY",
+    PARQUET: rb"PAR1",
+    PNG: rb"\x89PNG",
+    JPEG: rb"\xff\xd8\xff",
     MATLAB: rb"MATLAB ",
     HTML: rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|meta|\?xml)",
     "a Git LFS pointer": rb"version https://git-lfs",
+    HDF5: rb"\x89HDF",
     "a bzip2 file": rb"BZh[1-9]1AY",
     "an xz file": rb"\xfd7zXZ",
     "a 7z archive": rb"7z\xbc\xaf",
-    "a NumPy file": rb"\x93NUMPY",
-    "a PNG picture": rb"\x89PNG",
+    TEXT: rb"(\xef\xbb\xbf)?(?=[^\n,]*[\n,])[\t\r\n -~]+\Z",
 }
 
 
 def identify(head: bytes) -> str | None:
+    """A compressed tar or TFRecord is called what it holds."""
     if framing.starts_with_header(head):
         return TFRECORD
+    if _is_tar_header(head):
+        return TAR
+    if inner := _inflated(head):
+        if framing.starts_with_header(inner):
+            return TFRECORD
+        if _is_tar_header(inner):
+            return TAR
     return next((kind for kind, start in _SIGNATURES.items() if re.match(start, head)), None)
+
+
+def _inflated(head: bytes) -> bytes:
+    window = compression.wrapping(head)
+    try:
+        return zlib.decompressobj(window).decompress(head, 512) if window else b""
+    except zlib.error:
+        return b""
+
+
+def _is_tar_header(head: bytes) -> bool:
+    """The oldest tars have no signature, but every header has its own sum."""
+    stated = re.match(rb" *([0-7]{3,7})[ \0]", head[148:156])
+    return bool(stated and int(stated[1], 8) == sum(head[:148] + b" " * 8 + head[156:512]))

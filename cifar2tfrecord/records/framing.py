@@ -4,40 +4,64 @@
 """
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from fastcrc.crc32 import iscsi as crc32c
-from numpy.typing import NDArray
 
+from ..core.block import BLOCK_RECORDS, Bytes, Places
 from ..core.errors import CifarError
-from ..core.schema import Bytes
 from ..core.text import counted
 
 HEADER = 12
 FOOTER = 4
 MAX_PAYLOAD = 16 << 20
 
+Read = Callable[[int], bytes]
+"""Gives about that many bytes, and none only at the end."""
+
+_USUAL_RECORD = 3130
+
 
 class Records(NamedTuple):
-    """Consecutive sound records, as the places of their payloads in a buffer."""
+    """Consecutive whole records, as the places of their payloads in a buffer."""
 
     buffer: Bytes
-    starts: NDArray[np.intp]
-    sizes: NDArray[np.intp]
+    starts: Places
+    sizes: Places
     first: int  # the number of the first record in its file
     offset: int  # of the buffer in its file
+
+    @property
+    def stop(self) -> int:
+        """The number of the record that follows."""
+        return self.first + len(self.starts)
+
+    def between(self, start: int, stop: int | None) -> "Records":
+        """Those that have these numbers in their file."""
+        first = max(start, self.first)
+        kept = slice(first - self.first, None if stop is None else stop - self.first)
+        return Records(self.buffer, self.starts[kept], self.sizes[kept], first, self.offset)
+
+    def payload(self, index: int) -> memoryview:
+        return self.buffer.data[self.starts[index] : self.starts[index] + self.sizes[index]]
+
+    def rows(self) -> Bytes | None:
+        """A view of the payloads, if they are all of one size."""
+        size = int(self.sizes[0])
+        if (self.sizes != size).any():
+            return None
+        shape, strides = (len(self.starts), size), (HEADER + size + FOOTER, 1)
+        return np.ndarray(shape, np.uint8, self.buffer.data, int(self.starts[0]), strides)
 
     def offsets(self) -> list[int]:
         offsets: list[int] = (self.offset + self.starts - HEADER).tolist()
         return offsets
 
-    def place(self, fault: CifarError, index: int) -> CifarError:
-        """Say in `fault` where in the file the record at `index` is."""
-        fault.record, fault.offset = self.first + index, self.offsets()[index]
-        return fault
+    def fault(self, index: int, message: str, hint: str | None = None) -> CifarError:
+        return CifarError(message, hint, None, self.first + index, self.offsets()[index])
 
 
 def blank_records(count: int, payload_size: int) -> tuple[Bytes, Bytes]:
@@ -55,17 +79,19 @@ def starts_with_header(data: bytes) -> bool:
     return _declared_size(data[:HEADER]) is not None
 
 
-def read(chunks: Iterable[bytes]) -> Iterator[Records | CifarError]:
-    """Yield records, and faults where reading can go on past them. Raise where it cannot."""
-    rest, first, offset = b"", 0, 0
+def split(read: Read) -> Iterator[Records]:
+    """Find the records of a stream. Their lengths are checked, and their data is not."""
+    rest, first, offset, usual = b"", 0, 0, _USUAL_RECORD
     try:
-        for chunk in chunks:
+        # A read that ends where a record does leaves nothing to carry over and copy.
+        while chunk := read(BLOCK_RECORDS * usual - len(rest) % usual):
             data = rest + chunk
             edges = _edges(data)
             if len(edges) > 1:
-                buffer, starts = np.frombuffer(data, np.uint8), edges[:-1] + HEADER
-                records = Records(buffer, starts, edges[1:] - FOOTER - starts, first, offset)
-                yield from _checked(records)
+                starts = edges[:-1] + HEADER
+                sizes = edges[1:] - FOOTER - starts
+                yield Records(np.frombuffer(data, np.uint8), starts, sizes, first, offset)
+                usual = min(int(edges[-1] - edges[-2]), 2 * _USUAL_RECORD)
             used = int(edges[-1])
             rest, first, offset = data[used:], first + len(edges) - 1, offset + used
             if len(rest) >= HEADER:
@@ -75,43 +101,42 @@ def read(chunks: Iterable[bytes]) -> Iterator[Records | CifarError]:
             whole = "header" if size is None else f"{HEADER + size + FOOTER:,}-byte record"
             raise CifarError(f"the file ends {counted(len(rest), 'byte')} into a {whole}")
     except CifarError as fault:
-        fault.record, fault.offset = first, offset
-        raise
+        raise CifarError(fault.message, fault.hint, None, first, offset) from None
+
+
+def damaged(records: Records) -> list[int]:
+    """Which records do not match their checksums."""
+    view, ends = records.buffer.data, records.starts + records.sizes
+    spans = zip(records.starts.tolist(), ends.tolist(), strict=True)
+    found = _checksums([view[start:end] for start, end in spans])
+    wrong = found != windows(records.buffer, FOOTER)[ends]
+    return np.flatnonzero(wrong.any(axis=1)).tolist() if wrong.any() else []
 
 
 def windows(buffer: Bytes, width: int) -> Bytes:
     """A view whose row i is the `width` bytes that start at byte i."""
-    return np.ndarray((len(buffer) - width + 1, width), np.uint8, buffer.data, strides=(1, 1))
+    return np.ndarray((buffer.size - width + 1, width), np.uint8, buffer.data, strides=(1, 1))
 
 
-def _edges(data: bytes) -> NDArray[np.intp]:
+def _edges(data: bytes) -> Places:
     """Where each whole record with a sound header starts, and where the last one ends."""
-    edges = [0]
-    while (size := _declared_size(data[edges[-1] : edges[-1] + HEADER])) is not None:
-        step = HEADER + size + FOOTER
-        if edges[-1] + step > len(data):
+    edges = _even_edges(data)
+    more = []
+    at = int(edges[-1])
+    while (size := _declared_size(data[at : at + HEADER])) is not None:
+        at += HEADER + size + FOOTER
+        if at > len(data):
             break
-        if len(edges) == 1:
-            # Records are mostly of one size, and then one comparison finds them all.
-            rows = np.ndarray((len(data) // step, step), np.uint8, data)
-            if rows[:, :HEADER].tobytes() == data[:HEADER] * len(rows):
-                edges = list(range(0, len(rows) * step, step))
-        edges.append(edges[-1] + step)
-    return np.array(edges)
+        more.append(at)
+    return np.append(edges, more) if more else edges
 
 
-def _checked(records: Records) -> Iterator[Records | CifarError]:
-    view, ends = records.buffer.data, records.starts + records.sizes
-    spans = zip(records.starts.tolist(), ends.tolist(), strict=True)
-    wrong = (
-        _checksums([view[start:end] for start, end in spans])
-        != windows(records.buffer, FOOTER)[ends]
-    )
-    if not wrong.any():
-        yield records
-        return
-    for index in np.flatnonzero(wrong.any(axis=1)).tolist():
-        yield records.place(CifarError("the record's data does not match its checksum"), index)
+def _even_edges(data: bytes) -> Places:
+    """Records are mostly of one size, and then one comparison finds them all."""
+    step = HEADER + min(_declared_size(data[:HEADER]) or 0, MAX_PAYLOAD) + FOOTER
+    rows = np.ndarray((len(data) // step, step), np.uint8, data)
+    even = rows[:, :HEADER].tobytes() == _header(step - HEADER - FOOTER) * len(rows)
+    return np.arange(len(rows) + 1 if even else 1) * step
 
 
 def _check_header(header: bytes, record: int) -> None:
@@ -124,7 +149,7 @@ def _check_header(header: bytes, record: int) -> None:
         raise CifarError(f"the record declares {size:,} bytes; the limit is {MAX_PAYLOAD:,}")
 
 
-@lru_cache(1024)
+@lru_cache(4096)
 def _declared_size(header: bytes) -> int | None:
     size = int.from_bytes(header[:8], "little")
     return size if header == _header(size) else None

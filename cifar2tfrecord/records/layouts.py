@@ -1,67 +1,115 @@
-"""The few byte layouts that a tf.train.Example of one image and its labels can have.
+"""The byte layout of a tf.train.Example, learnt from one record.
 
-They differ only in the order of the keys and in whether a label takes one byte or two. Knowing
-them, whole blocks are written and read as arrays, with no protobuf call for each record.
+A writer gives all its records the same few layouts. Knowing them, whole blocks are written and
+read as arrays, with no protobuf call for each record. Anything unusual is left to protobuf.
 """
 
-from collections import defaultdict
+from collections.abc import Mapping
 from functools import cache
-from itertools import combinations, permutations
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..core.schema import IMAGE, IMAGE_BYTES, Bytes
+from ..core.block import IMAGE, IMAGE_BYTES, Bytes, Places
 
 WIDE = 128  # From here a varint takes two bytes. The first still equals the label; the second is 1.
 
+BYTES, FLOATS, INTEGERS = 1, 2, 3  # the field numbers of a feature's kinds
+
+
+class Value(NamedTuple):
+    kind: int
+    span: slice
+
 
 class Layout(NamedTuple):
-    blank: Bytes  # a payload with black pixels and the smallest labels that fit
+    model: Bytes  # the payload that it was learnt from
     image_at: int
     labels_at: dict[str, int]
-    skeleton: NDArray[np.intp]  # the places of all but the pixels
-    fixed_bits: Bytes  # at those places, the bits that every such payload shares with the blank
+    skeleton: Places  # the places of all but the values
+    fixed_bits: Bytes  # at those places, the bits that every such payload shares with the model
+    expected: Bytes  # what those bits are
 
-    def fits(self, buffer: Bytes, starts: NDArray[np.intp]) -> NDArray[np.bool_]:
-        """Which of the payloads at `starts`, all of this size, have this layout."""
-        found = buffer.take(starts[:, None] + self.skeleton) & self.fixed_bits
-        same = found == self.blank[self.skeleton]
-        return np.ones(len(starts), np.bool_) if same.all() else np.asarray(same.all(axis=1))
+
+def learn(payload: bytes, image_key: str, label_keys: Mapping[str, str]) -> Layout | None:
+    """`label_keys` gives the record's own key for each of our labels."""
+    found = values(payload)
+    image = found.get(image_key)
+    if not image or image.kind != BYTES or len(payload[image.span]) != IMAGE_BYTES:
+        return None
+    fixed_bits = np.full(len(payload), 0xFF, np.uint8)
+    for kind, span in found.values():
+        fixed_bits[span] = WIDE if kind == INTEGERS else 0
+    labels_at = {}
+    for key, own_key in label_keys.items():
+        label = found.get(own_key)
+        if not label or label.kind != INTEGERS or payload[label.span] not in _labels():
+            return None
+        labels_at[key] = label.span.start
+        fixed_bits[label.span][1:] = 0xFF
+    model, skeleton = np.frombuffer(payload, np.uint8), np.flatnonzero(fixed_bits)
+    fixed_bits = fixed_bits[skeleton]
+    expected = model[skeleton] & fixed_bits
+    return Layout(model, image.span.start, labels_at, skeleton, fixed_bits, expected)
 
 
 @cache
-def layout(keys: tuple[str, ...], wide_keys: frozenset[str]) -> Layout:
-    entries, ends = b"", {}
-    for key in keys:
+def ours(label_keys: tuple[str, ...], wide_keys: frozenset[str]) -> Layout:
+    """TensorFlow's deterministic serialization: keys in order, and integers packed."""
+    entries = b""
+    for key in sorted([IMAGE, *label_keys]):
         if key == IMAGE:
-            value, kind = bytes(IMAGE_BYTES), 1  # Feature.bytes_list
+            feature = _field(BYTES, _field(1, bytes(IMAGE_BYTES)))
         else:
-            value, kind = _varint(WIDE if key in wide_keys else 0), 3  # Feature.int64_list
-        entries += _field(1, _field(1, key.encode()) + _field(2, _field(kind, _field(1, value))))
-        ends[key] = len(entries) - len(value)
-    blank = np.frombuffer(_field(1, entries), np.uint8)
-    places = {key: len(blank) - len(entries) + end for key, end in ends.items()}
-    image_at = places.pop(IMAGE)
+            feature = _field(INTEGERS, _field(1, _varint(WIDE if key in wide_keys else 0)))
+        entries += _field(1, _field(1, key.encode()) + _field(2, feature))
+    layout = learn(_field(1, entries), IMAGE, {key: key for key in label_keys})
+    assert layout
+    return layout
 
-    fixed_bits = np.full(len(blank), 0xFF, np.uint8)
-    fixed_bits[image_at : image_at + IMAGE_BYTES] = 0
-    fixed_bits[[*places.values()]] = WIDE
-    skeleton = np.flatnonzero(fixed_bits)
-    return Layout(blank, image_at, places, skeleton, fixed_bits[skeleton])
+
+def values(payload: bytes) -> dict[str, Value]:
+    """Where each feature's value is, or nothing if the record is not of the plainest kind."""
+    found = {}
+    try:
+        [(number, features)] = _fields(payload, slice(0, len(payload)))
+        for entry_number, entry in _fields(payload, features):
+            [(key_number, key), (feature_number, feature)] = _fields(payload, entry)
+            [(kind, holder)] = _fields(payload, feature)
+            [(value_number, span)] = _fields(payload, holder)
+            name = payload[key].decode()
+            numbers = number, entry_number, key_number, feature_number, value_number
+            if numbers != (1, 1, 1, 2, 1) or name in found or not _is_whole(kind, payload[span]):
+                return {}
+            found[name] = Value(kind, span)
+    except (ValueError, IndexError):
+        return {}
+    return found
+
+
+def _is_whole(kind: int, value: bytes) -> bool:
+    if kind == INTEGERS:
+        return 0 < len(value) < 10 and value[-1] < WIDE
+    return kind == BYTES or (kind == FLOATS and len(value) % 4 == 0)
+
+
+def _fields(payload: bytes, span: slice) -> list[tuple[int, slice]]:
+    """The number and the content of each field, all of which must have a length."""
+    fields, at = [], span.start
+    while at < span.stop:
+        tag, length, at = payload[at], payload[at + 1], at + 2
+        if length >= WIDE:
+            length, at = length - WIDE + (payload[at] << 7), at + 1
+        if tag & 0x87 != 2 or length >= WIDE * WIDE or at + length > span.stop:
+            raise ValueError
+        fields.append((tag >> 3, slice(at, at + length)))
+        at += length
+    return fields
 
 
 @cache
-def layouts_by_size(label_keys: tuple[str, ...]) -> dict[int, list[Layout]]:
-    """Every layout of these labels, in any writer's key order. Ours comes first."""
-    found = defaultdict(list)
-    for keys in permutations(sorted([IMAGE, *label_keys])):
-        for wide_count in range(len(label_keys) + 1):
-            for wide_keys in combinations(label_keys, wide_count):
-                candidate = layout(keys, frozenset(wide_keys))
-                found[len(candidate.blank)].append(candidate)
-    return dict(found)
+def _labels() -> set[bytes]:
+    return {_varint(label) for label in range(2 * WIDE)}
 
 
 def _field(number: int, content: bytes) -> bytes:

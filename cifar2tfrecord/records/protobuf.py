@@ -1,13 +1,16 @@
 """Parse any tf.train.Example, for records that fit none of the known layouts."""
 
+from contextlib import suppress
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 from google.protobuf.message import DecodeError
 
+from ..core.block import IMAGE, IMAGE_BYTES, MAX_CLASSES
 from ..core.errors import CifarError
-from ..core.schema import IMAGE, IMAGE_BYTES, MAX_CLASSES
 from ..core.text import listed
+from .layouts import BYTES, INTEGERS
+from .schemas import Schema
 
 _MESSAGES = """
 name: "example.proto" syntax: "proto3"
@@ -54,14 +57,15 @@ _pool.Add(text_format.Parse(_MESSAGES, descriptor_pb2.FileDescriptorProto()))
 _Example: Any = message_factory.GetMessageClass(_pool.FindMessageTypeByName("Example"))
 
 
-def parse(payload: memoryview, keys: tuple[str, ...]) -> tuple[bytes, list[int]]:
+def parse(payload: memoryview, schema: Schema) -> tuple[bytes, list[int]]:
     """The image, and the value of each label."""
     features = _features(payload)
-    image = _single(features, IMAGE, "bytes_list")
-    if len(image) != IMAGE_BYTES:
-        raise CifarError(f"{IMAGE} has {len(image):,} bytes, expected {IMAGE_BYTES:,}", _HINT)
+    image = _single(features, schema.image, "bytes_list")
+    if len(image) != IMAGE_BYTES and not schema.encoded:
+        message = f"{schema.image} has {len(image):,} bytes, expected {IMAGE_BYTES:,}"
+        raise CifarError(message, _HINT)
     labels = []
-    for key in keys:
+    for key in schema.labels.values():
         label = _single(features, key, "int64_list")
         if not 0 <= label < MAX_CLASSES:
             raise CifarError(f"{key} is {label}, expected 0 to {MAX_CLASSES - 1}", _HINT)
@@ -69,12 +73,16 @@ def parse(payload: memoryview, keys: tuple[str, ...]) -> tuple[bytes, list[int]]
     return image, labels
 
 
-def has_label(payload: memoryview, key: str) -> bool:
-    try:
-        _single(_features(payload), key, "int64_list")
-    except CifarError:
-        return False
-    return True
+def single_values(payload: bytes) -> dict[str, tuple[int, bytes]]:
+    """The kind of each feature that could be an image or a label, and an image's bytes."""
+    found = {}
+    with suppress(CifarError):
+        for key, feature in _features(memoryview(payload)).items():
+            if len(feature.bytes_list.value) == 1:
+                found[key] = BYTES, feature.bytes_list.value[0]
+            elif len(feature.int64_list.value) == 1:
+                found[key] = INTEGERS, b""
+    return found
 
 
 def _features(payload: memoryview) -> Any:

@@ -1,6 +1,6 @@
 """The digest that manifests use: XXH3-128, which costs a fortieth of SHA-256."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TypeVar
 
 from xxhash import xxh3_128
@@ -13,12 +13,11 @@ class Digest:
         self.size = 0
         self._hasher = xxh3_128()
 
-    def passing(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-        """Pass the chunks on, digesting them on the way."""
-        for chunk in chunks:
-            self._hasher.update(chunk)
-            self.size += len(chunk)
-            yield chunk
+    def passing(self, chunk: Chunk) -> Chunk:
+        """Pass a chunk on, digesting it on the way."""
+        self._hasher.update(chunk)
+        self.size += len(chunk)
+        return chunk
 
     def hex(self) -> str:
         return self._hasher.hexdigest()
@@ -26,6 +25,6 @@ class Digest:
 
 def digest_of(chunks: Iterable[bytes]) -> str:
     digest = Digest()
-    for _ in digest.passing(chunks):
-        pass
+    for chunk in chunks:
+        digest.passing(chunk)
     return digest.hex()

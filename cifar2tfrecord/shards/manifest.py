@@ -4,17 +4,20 @@ import json
 import re
 from typing import Any, NamedTuple
 
+from ..core.arguments import PIXEL_ORDERS
+from ..core.block import COARSE_LABEL, LABEL, MAX_CLASSES, ClassNames
+from ..core.dataset import Choices
 from ..core.errors import CifarError, blaming
-from ..core.schema import COARSE_LABEL, LABEL, MAX_CLASSES, SPLITS
-from ..system.storage import LOCAL, Storage
+from ..core.splits import SPLIT_NAME, STANDARD_SPLITS
+from ..system.storage import LOCAL, File, Storage
 from .digest import digest_of
 
 NAME = "manifest.json"
-FORMAT = 1
+FORMATS = (1, 2)
 MAX_SHARDS = 10_000
 MAX_BYTES = 16 << 20
 
-SHARD_NAME = re.compile(rf"({'|'.join(SPLITS)})-[0-9]{{5}}-of-[0-9]{{5}}\.tfrecords(\.gz)?")
+SHARD_NAME = re.compile(rf"({SPLIT_NAME})-[0-9]{{5}}-of-[0-9]{{5}}\.tfrecords(\.gz)?")
 SIDECAR_NAME = re.compile(
     rf"(dataset_info|features)\.json|(coarse_)?label\.labels\.txt|index/{SHARD_NAME.pattern}\.idx"
 )
@@ -30,23 +33,37 @@ class Entry(NamedTuple):
 
 
 class Manifest(NamedTuple):
-    class_names: dict[str, list[str]]
+    class_names: ClassNames
     splits: dict[str, list[Entry]]
     sidecars: dict[str, str]  # digests by file name
     unfinished: list[str]  # While files are being swapped: all that are ours, old and new.
+    choices: Choices
 
-    def shard_files(self) -> list[str]:
-        return [entry.file for entries in self.splits.values() for entry in entries]
+    def entries(self) -> list[Entry]:
+        return [entry for entries in self.splits.values() for entry in entries]
 
     def files(self) -> list[str]:
-        return [*self.shard_files(), *self.sidecars]
+        return [*(entry.file for entry in self.entries()), *self.sidecars]
+
+    def same_data(self, other: "Manifest") -> bool:
+        """The sidecars follow from the rest, and what they say may grow between releases."""
+        same_records = self.splits == other.splits and self.class_names == other.class_names
+        return same_records and self.sidecars.keys() == other.sidecars.keys()
 
     def to_bytes(self) -> bytes:
+        """Format 2 is written only where format 1 cannot say it."""
         splits = {
             name: [entry._asdict() for entry in entries] for name, entries in self.splits.items()
         }
-        document = {_FORMAT_KEY: FORMAT, **self._asdict(), "splits": splits}
-        return json_bytes({**document, _CHECKSUM_KEY: _checksum(document)})
+        document = {_FORMAT_KEY: 2, **self._asdict(), "splits": splits}
+        document["choices"] = self.choices._asdict()
+        if self.choices == Choices() and self.splits.keys() <= set(STANDARD_SPLITS):
+            document[_FORMAT_KEY] = 1
+            del document["choices"]
+        content = json_bytes({**document, _CHECKSUM_KEY: _checksum(document)})
+        if len(content) > MAX_BYTES:
+            raise CifarError("the manifest would pass its limit of 16 MiB", "use fewer shards")
+        return content
 
 
 def shard_name(split: str, index: int, count: int, gzip: bool) -> str:
@@ -59,29 +76,35 @@ def json_bytes(document: object) -> bytes:
 
 def read(folder: str, storage: Storage = LOCAL) -> Manifest | None:
     """The folder's manifest, or None if it has none or another program's."""
-    path = storage.join(folder, NAME)
-    if not storage.is_file(path):
+    file = File(storage.join(folder, NAME), storage)
+    if not storage.is_file(file.path):
         return None
-    with blaming(path):
+    with blaming(file.path):
         try:
-            _require(storage.size(path) <= MAX_BYTES, "it is larger than the limit of 16 MiB")
-            return _parse(json.loads(b"".join(storage.chunks(path))))
+            _require(file.size <= MAX_BYTES, "it is larger than the limit of 16 MiB")
+            return _parse(json.loads(b"".join(file.chunks())))
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
             hint = f"if cifar2tfrecord wrote this {NAME}, delete it and run convert again"
             raise CifarError(f"is not a sound manifest: {error}", hint) from None
 
 
+def is_ours(file: File) -> bool:
+    """Whether a file of that name starts as ours do, sound or not."""
+    with blaming(file.path):
+        return _FORMAT_KEY.encode() in file.head(100)
+
+
 def _parse(document: Any) -> Manifest | None:
     if not isinstance(document, dict) or document.keys().isdisjoint([_FORMAT_KEY, _CHECKSUM_KEY]):
         return None
-    if document[_FORMAT_KEY] != FORMAT:
-        message = (
-            f"has format {document[_FORMAT_KEY]!r:.20}, and this version reads format {FORMAT}"
-        )
+    version = document[_FORMAT_KEY]
+    if version not in FORMATS:
+        message = f"has format {version!r:.20}, and this version reads up to format {FORMATS[-1]}"
         raise CifarError(message, "upgrade cifar2tfrecord")
     splits = {name: [Entry(**e) for e in entries] for name, entries in document["splits"].items()}
+    choices = Choices(**document["choices"]).allowing([]) if version > 1 else Choices()
     manifest = Manifest(
-        document["class_names"], splits, document["sidecars"], document["unfinished"]
+        document["class_names"], splits, document["sidecars"], document["unfinished"], choices
     )
     _validate(manifest)
     checksum = document.pop(_CHECKSUM_KEY)
@@ -91,10 +114,11 @@ def _parse(document: Any) -> Manifest | None:
 
 def _validate(manifest: Manifest) -> None:
     # These names are read and, by --overwrite, deleted: none may lead out of the folder.
-    for name in [*manifest.shard_files(), *manifest.sidecars.keys(), *manifest.unfinished]:
+    for name in [*manifest.files(), *manifest.sidecars.keys(), *manifest.unfinished]:
         ours = SHARD_NAME.fullmatch(name) or SIDECAR_NAME.fullmatch(name)
         _require(ours, f"{name!r:.80} is not the name of one of our files in this folder")
-    _require(manifest.splits and manifest.splits.keys() <= set(SPLITS), "its splits are wrong")
+    safe_names = all(re.fullmatch(SPLIT_NAME, split) for split in manifest.splits)
+    _require(manifest.splits and safe_names, "its splits are wrong")
     for entries in manifest.splits.values():
         counts = [entry.records for entry in entries]
         _require(counts and all(type(n) is int and n > 0 for n in counts), "its counts are wrong")
@@ -102,6 +126,7 @@ def _validate(manifest: Manifest) -> None:
     for names in manifest.class_names.values():
         text = isinstance(names, list) and all(isinstance(name, str) for name in names)
         _require(text and 1 <= len(names) <= MAX_CLASSES, "its class names are wrong")
+    _require(manifest.choices.pixels in (None, *PIXEL_ORDERS), "its choices are wrong")
 
 
 def _require(condition: object, otherwise: str) -> None:

@@ -2,32 +2,29 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
-from ..core.dataset import natural_order
-from ..core.schema import SPLITS
 from .manifest import MAX_SHARDS
 
-_SHARD_LIKE = re.compile(r"[^.].*(\.tfrec(ords?)?(\.gz)?|[0-9]-of-[0-9]+(\..*)?)(?<!idx)(?<!index)")
+_RECORDS_SUFFIX = re.compile(r"\.tfrec(ords?)?(\.gz|\.zlib|\.zz)?$")
+_SERIES_SUFFIX = re.compile(r"[0-9]-of-[0-9]+(\.gz)?$")
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,9})-of-([0-9]{1,9})(.*)")
-_SPLIT_WORDS = {
-    "train": re.compile("train.*"),
-    "validation": re.compile("val(id|idation)?(set)?"),
-    "test": re.compile("(test|eval).*"),
-}
 
 
 def is_shard_like(name: str) -> bool:
-    return bool(_SHARD_LIKE.fullmatch(name))
+    is_checkpoint = ".data-" in name
+    in_series = bool(_SERIES_SUFFIX.search(name)) and not is_checkpoint
+    return not name.startswith(".") and (in_series or bool(_RECORDS_SUFFIX.search(name)))
 
 
-def by_split(names: Iterable[str]) -> dict[str, list[str]]:
-    splits: dict[str, list[str]] = {split: [] for split in SPLITS}
-    for name in sorted(names, key=natural_order):
-        words = re.findall("[a-z]+", name.lower())
-        said = [split for word in words for split in SPLITS if _SPLIT_WORDS[split].fullmatch(word)]
-        splits[said[-1] if said else "train"].append(name)
-    return {split: names for split, names in splits.items() if names}
+def in_a_series(name: str) -> bool:
+    return bool(_NUMBERED.fullmatch(name))
+
+
+def original_of(name: str, names: Collection[str]) -> str | None:
+    """The name of which this is a copy with a further suffix, such as `.bak` or `.gz`."""
+    stem = re.sub(r"(\.[A-Za-z]+|~)$", "", name)
+    return stem if stem != name and stem in names else None
 
 
 def whole_series(names: Iterable[str]) -> tuple[set[str], set[str]]:
@@ -35,13 +32,14 @@ def whole_series(names: Iterable[str]) -> tuple[set[str], set[str]]:
 
     Where one prefix has several series, the fullest is taken for the real one.
     """
-    belonging, stale = set(), set()
+    belonging, numbered = set(), set()
     prefixes: dict[str, dict[tuple[str, str], list[str]]] = defaultdict(lambda: defaultdict(list))
     for name in sorted(names):
         match = _NUMBERED.fullmatch(name)
         if match and int(match[3]) <= MAX_SHARDS:
-            prefixes[match[1]][match[3], match[4]].append(match[2])
-            stale.add(name)
+            prefix, number, total, suffix = match.groups()
+            prefixes[prefix][total, suffix].append(number)
+            numbered.add(name)
         else:
             belonging.add(name)
     for prefix, series in prefixes.items():
@@ -50,4 +48,4 @@ def whole_series(names: Iterable[str]) -> tuple[set[str], set[str]]:
         first = int(0 not in values and int(total) in values)  # Some writers count from 1.
         for value in range(first, first + int(total)):
             belonging.add(f"{prefix}{value:0{width}}-of-{total}{suffix}")
-    return belonging, stale - belonging
+    return belonging, numbered - belonging

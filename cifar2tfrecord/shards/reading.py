@@ -1,130 +1,138 @@
 """One shard to blocks, with every check that the file and its manifest entry allow."""
 
-from collections.abc import Iterator, Mapping
-from itertools import chain
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import IO
 
-from ..core.errors import CifarError, blaming
-from ..core.schema import Block, stray_label
+from ..core.block import Block
+from ..core.dataset import Part
+from ..core.errors import CifarError, OnFault, blaming, fail
 from ..core.text import counted
-from ..records import example, filetypes, framing, gzipped
-from ..system.storage import LOCAL, Storage
+from ..records import compression, filetypes, framing
+from ..records.decoding import Decoder
+from ..records.schemas import Schema, our_schema, schema_of
+from ..system.storage import CHUNK_BYTES, File
 from .digest import Digest
 from .manifest import Entry
-
-Item = TypeVar("Item")
 
 RECONVERT = "run the same convert command again to repair it"
 
 
-class Shard(NamedTuple):
-    name: str
-    storage: Storage = LOCAL
-    entry: Entry | None = None
-    class_names: Mapping[str, list[str]] = {}
+class Shard(Part):
+    """A TFRecord file. One that should be there and is not fails when it is read."""
+
+    seekable = False
+
+    def __init__(self, file: File, entry: Entry | None = None) -> None:
+        self._exists = file.storage.is_file(file.path)
+        size = file.size if self._exists else 0
+        super().__init__(file.path, size, entry.records if entry else None)
+        self.file, self.entry = file, entry
+        self.on_fault: OnFault = fail  # for a damaged record, which the read can go on past
+
+    @cached_property
+    def schema(self) -> Schema:
+        if self.entry:
+            return our_schema(self.class_names)
+        with self._explained():
+            return schema_of(bytes(next(self.framed()).payload(0)))
 
     @property
-    def size(self) -> int:
-        if not self.storage.is_file(self.name):
-            raise CifarError("the shard is missing", RECONVERT if self.entry else None, self.name)
-        return self.storage.size(self.name)
+    def keys(self) -> tuple[str, ...]:
+        return tuple(self.schema.labels)
 
-    @property
-    def records(self) -> int | None:
-        return self.entry.records if self.entry else None
+    def count(self) -> int:
+        if self.records is None:
+            with self._explained():
+                self.records = max(records.stop for records in self.framed())
+        return self.records
 
-    def count_records(self) -> int:
-        return self.records or sum(len(records.starts) for records in self.framed())
-
-    def is_gzipped(self) -> bool:
-        return _identified(self.storage.chunks(self.name))[0] == filetypes.GZIP
-
-    def offset_of(self, record: int) -> int:
-        found = (
-            records for records in self.framed() if record < records.first + len(records.starts)
-        )
-        records = next(found)
-        return records.offsets()[record - records.first]
-
-    def framed(self) -> Iterator[framing.Records]:
-        """The records, with their checksums checked and nothing else."""
-        with blaming(self.name):
-            yield from _raising(framing.read(self._chunks()))
-
-    def blocks(self) -> Iterator[Block]:
-        """Raise at the first fault."""
-        return _raising(self.scan())
-
-    def scan(self) -> Iterator[Block | CifarError]:
-        """Yield blocks and faults, going on past a fault wherever that is possible."""
-        try:
-            with blaming(self.name):
-                for item in self._scan():
-                    yield self._explained(item) if isinstance(item, CifarError) else item
-        except CifarError as fault:
-            yield self._explained(fault)
-
-    def _explained(self, fault: CifarError) -> CifarError:
-        fault.file = self.name
-        fault.hint = RECONVERT if self.entry else fault.hint
-        return fault
-
-    def _scan(self) -> Iterator[Block | CifarError]:
-        digest, keys = Digest(), tuple(self.class_names)
+    def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
+        """The read that takes the last record also checks the file as a whole."""
+        stop = None if stop == self.records else stop
+        digest, decoder = Digest(), Decoder(self.schema)
         count, sound = 0, True
-        for records in framing.read(digest.passing(self._chunks())):
-            if isinstance(records, CifarError):
-                sound = False
-                yield records
-                continue
-            keys = keys or example.label_keys(records)
-            block = example.decode(records, keys)
-            if fault := stray_label(block, self.class_names):
-                raise records.place(fault, fault.record or 0)
-            count += block.records
-            if self.entry and count > self.entry.records:
-                fault = CifarError(
-                    f"goes on past the {counted(self.entry.records, 'record')} in the manifest"
-                )
-                raise records.place(fault, self.entry.records - (count - block.records))
-            yield block
+        with self._explained():
+            for found in self.framed(digest if self.entry else None):
+                count = found.stop
+                if self.records and count > self.records:
+                    raise self._too_long(found)
+                if count <= start:
+                    continue
+                records = found.between(start, stop)
+                damaged = framing.damaged(records)
+                for index in damaged:
+                    sound = False
+                    fault = records.fault(index, "the record's data does not match its checksum")
+                    self.on_fault(self._located(fault))
+                if not damaged:
+                    yield decoder.decode(records)
+                if stop is not None and count >= stop:
+                    return
+            if sound:
+                self._check_whole(count, digest)
+                self.records = count
 
-        if sound and self.entry and count < self.entry.records:
+    def fault(self, record: int, message: str, hint: str | None = None) -> CifarError:
+        records = next(found for found in self.framed() if record < found.stop)
+        return replace(records.fault(record - records.first, message, hint), file=self.name)
+
+    def framed(self, digest: Digest | None = None) -> Iterator[framing.Records]:
+        """At least one record, with only their lengths checked."""
+        if not self.size:
+            raise CifarError("the file is empty" if self._exists else "the shard is missing")
+        with self.file.open() as stream:
+            read = _reader(stream)
+            found = framing.split((lambda size: digest.passing(read(size))) if digest else read)
+            if (first := next(found, None)) is None:
+                raise CifarError("the file holds no records")
+            yield first
+            yield from found
+
+    def _too_long(self, found: framing.Records) -> CifarError:
+        if not self.entry:
+            return CifarError("the file changed while it was being read")
+        message = f"goes on past the {counted(self.entry.records, 'record')} in the manifest"
+        return found.fault(self.entry.records - found.first, message)
+
+    def _check_whole(self, count: int, digest: Digest) -> None:
+        if not self.entry:
+            if self.records not in (None, count):
+                raise CifarError("the file changed while it was being read")
+        elif count < self.entry.records:
             message = f"ends after {count:,} of the manifest's {self.entry.records:,} records"
             raise CifarError(message, record=count, offset=digest.size)
-        if sound and self.entry and digest.hex() != self.entry.xxh3_128:
+        elif digest.hex() != self.entry.xxh3_128:
             raise CifarError(
                 f"its digest is {digest.hex()}, and the manifest's is {self.entry.xxh3_128}: "
                 "records were changed or reordered, or shards were swapped"
             )
 
-    def _chunks(self) -> Iterator[bytes]:
-        """The file's bytes, decompressed if need be."""
-        if not self.size:
-            raise CifarError("the file is empty")
-        kind, chunks = _identified(self.storage.chunks(self.name))
-        if kind == filetypes.GZIP:
-            kind, chunks = _identified(gzipped.decompress(chunks))
-        if kind not in (None, filetypes.TFRECORD):
-            raise CifarError(f"is not a TFRecord file: it looks like {kind}")
-        return chunks
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            with blaming():
+                yield
+        except CifarError as fault:
+            raise self._located(fault) from fault.__cause__
+
+    def _located(self, fault: CifarError) -> CifarError:
+        return replace(fault, file=self.name, hint=RECONVERT if self.entry else fault.hint)
 
 
-def _raising(items: Iterator[Item | CifarError]) -> Iterator[Item]:
-    for item in items:
-        if isinstance(item, CifarError):
-            raise item
-        yield item
-
-
-def _identified(chunks: Iterator[bytes]) -> tuple[str | None, Iterator[bytes]]:
-    head = next(filter(None, chunks), b"")
-    return filetypes.identify(head), chain([head], chunks)
-
-
-def holds_records(path: str, storage: Storage) -> bool:
-    """Whether a file starts as a TFRecord does, gzipped or not."""
-    try:
-        return framing.starts_with_header(next(Shard(path, storage)._chunks()))
-    except (CifarError, OSError):
-        return False
+def _reader(stream: IO[bytes]) -> framing.Read:
+    """Reads the file's bytes, decompressed if need be."""
+    head = stream.read(filetypes.HEAD_BYTES)
+    stream.seek(0)
+    if framing.starts_with_header(head):
+        return stream.read
+    kind = filetypes.identify(head)
+    if kind not in (None, filetypes.TFRECORD, filetypes.GZIP):
+        raise CifarError(f"is not a TFRecord file: it looks like {kind}")
+    window = compression.wrapping(head)
+    if window is None:
+        return stream.read
+    chunks = compression.decompress(iter(partial(stream.read, CHUNK_BYTES), b""), window)
+    return lambda _: next(chunks, b"")

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ..core.schema import IMAGE, IMAGE_SHAPE, LABEL
+from ..core.block import IMAGE, IMAGE_SHAPE, LABEL, ClassNames
 from ..records import framing
 from ..system.disk import Chunks
+from ..system.storage import File
 from .manifest import Entry, json_bytes
 from .reading import Shard
 
@@ -13,7 +14,7 @@ _FEATURES = "tensorflow_datasets.core.features"
 
 
 def tfds_files(
-    class_names: dict[str, list[str]], splits: dict[str, list[Entry]]
+    class_names: ClassNames, splits: dict[str, list[Entry]], stage: Path
 ) -> dict[str, Chunks]:
     """What `tfds.builder_from_directory` reads, by file name. It cannot read gzip shards."""
     info = {
@@ -24,6 +25,7 @@ def tfds_files(
         "splits": [
             {
                 "name": split,
+                "numBytes": str(sum(_payload_bytes(entry, stage) for entry in entries)),
                 "shardLengths": [str(entry.records) for entry in entries],
                 "filepathTemplate": "{SPLIT}-{SHARD_X_OF_Y}.tfrecords",
             }
@@ -52,6 +54,11 @@ def tfds_files(
     return {name: [content] for name, content in files.items()}
 
 
+def _payload_bytes(entry: Entry, stage: Path) -> int:
+    """From this TFDS decides whether to cache a split."""
+    return (stage / entry.file).stat().st_size - entry.records * (framing.HEADER + framing.FOOTER)
+
+
 def index_files(shards: Iterable[Path]) -> dict[str, Chunks]:
     """In a subfolder, where a `train-*` pattern cannot catch them."""
     return {f"index/{shard.name}.idx": _index_lines(shard) for shard in shards}
@@ -59,6 +66,6 @@ def index_files(shards: Iterable[Path]) -> dict[str, Chunks]:
 
 def _index_lines(shard: Path) -> Iterator[bytes]:
     """The offset and the framed size of each record."""
-    for records in Shard(str(shard)).framed():
+    for records in Shard(File(str(shard))).framed():
         sizes = (records.sizes + framing.HEADER + framing.FOOTER).tolist()
         yield b"".join(b"%d %d\n" % line for line in zip(records.offsets(), sizes, strict=True))

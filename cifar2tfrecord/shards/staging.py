@@ -1,14 +1,14 @@
 """A locked, hidden folder inside the output, where files are written before anyone sees them."""
 
+import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-
-import filelock
 
 from ..core.errors import CifarError, blaming
 from ..system.disk import created
+from ..system.locking import locked
 
 STAGE = ".cifar2tfrecord-staging"
 LOCK = ".cifar2tfrecord-lock"
@@ -17,10 +17,13 @@ LOCK = ".cifar2tfrecord-lock"
 @contextmanager
 def staging(out: Path) -> Iterator[Path]:
     """Yield an empty stage. Afterwards it is gone, as is `out` if it is new and still empty."""
-    stage = out / STAGE
-    with blaming(), created(out), _locked(out):
-        if stage.exists():  # left by a run that was killed
-            shutil.rmtree(stage)
+    busy = CifarError("another conversion is writing here", "wait for it", str(out))
+    # A run that slept through its lease finds its own stage gone, and so can publish nothing.
+    stage = out / f"{STAGE}-{os.urandom(4).hex()}"
+    with blaming(), created(out), locked(out / LOCK, busy):
+        for name in os.listdir(out):
+            if name.startswith(STAGE):  # left by a run that was killed
+                shutil.rmtree(out / name)
         try:
             stage.mkdir()
             yield stage
@@ -28,16 +31,3 @@ def staging(out: Path) -> Iterator[Path]:
             shutil.rmtree(stage, ignore_errors=True)
             raise
         shutil.rmtree(stage)
-
-
-@contextmanager
-def _locked(out: Path) -> Iterator[None]:
-    try:
-        with filelock.FileLock(out / LOCK, timeout=0):
-            try:
-                yield
-            finally:
-                with suppress(OSError):
-                    (out / LOCK).unlink()
-    except filelock.Timeout:
-        raise CifarError("another conversion is writing here", "wait for it", str(out)) from None

@@ -1,1 +1,1 @@
-"""What users bring: folders, archives, binary batches and pickles. See `opening.open_source`."""
+"""Find the data in whatever the user gives, and open it as a data set."""

@@ -1,122 +1,122 @@
-"""Bring any source to one form: files of rows, by split, with class names."""
+"""The one way in: any source, opened as a data set."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache
-from pathlib import Path
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from ..core.dataset import Dataset, Paths, path_list
+import numpy as np
+
+from ..core import pixels as orders
+from ..core.arguments import PIXEL_ORDERS, check_names, local_path, one_of
+from ..core.block import ClassNames
+from ..core.dataset import Choices, Dataset, Part
 from ..core.errors import CifarError, blaming
-from ..core.schema import COARSE_LABEL, LABEL, Block
-from ..records import filetypes
-from . import discovery, refusals
-from .classnames import read_class_names
-from .files import File
-from .formats import rows as binary
-from .formats.rows import Batch
-from .search import search_folder
+from ..core.splits import by_split
+from ..core.text import listed
+from ..system.scratch import Scratch
+from ..system.storage import File, Storage
+from .classnames import given_names
+from .formats.arrays import in_memory
+from .formats.pictures import Pictures, number_classes
+from .gathering import gather
+from .inputs import inputs_of
+from .refusals import named_twice
 
-
-class Source(Dataset[Batch]):
-    def records(self, split: str) -> int:
-        return sum(batch.records for batch in self.splits.get(split, []))
-
-    def blocks(self, split: str, start: int, stop: int) -> Iterator[Block]:
-        """The records from `start` to `stop` of a split, across its files."""
-        for batch in self.splits[split]:
-            if start < batch.records and stop > 0:
-                yield from batch.blocks(max(start, 0), min(stop, batch.records))
-            start, stop = start - batch.records, stop - batch.records
+_PARTS_SAMPLED = 8
+_IMAGES_SAMPLED = 32
 
 
 @contextmanager
-def open_source(paths: Paths, scratch_in: Path | None = None) -> Iterator[Source]:
-    """Archives and pickles need room for their rows: in `scratch_in`, or the temporary folder."""
-    with ExitStack() as cleanup:
+def open_dataset(
+    source: object,
+    pixels: str | None = None,
+    allow: object = (),
+    class_names: object = None,
+    *,
+    as_original: bool = False,
+    scratch_in: str | None = None,
+    remote: Storage | None = None,
+) -> Iterator[Dataset]:
+    """A folder with both a source and shards made from it gives the shards, unless `as_original`.
 
-        @cache
-        def scratch() -> Path:
-            from tempfile import TemporaryDirectory
-
-            folder = TemporaryDirectory(prefix="cifar2tfrecord-", dir=scratch_in)
-            return Path(cleanup.enter_context(folder))
-
+    What must be unpacked takes room in `scratch_in`, or else in the temporary folder. Addresses
+    such as `ram://out` are read through `remote`.
+    """
+    allowed, given = check_names(allow), given_names(class_names)
+    if pixels is not None:
+        one_of("pixel order", pixels, PIXEL_ORDERS)
+        allowed.append("scrambled")
+    with Scratch(scratch_in) as scratch:
         with blaming():
-            source = _load(_select([Path(path) for path in path_list(paths)], scratch), scratch)
-        yield source
+            parts = _parts(source, scratch, not as_original, remote)
+            number_classes([part for part in parts if isinstance(part, Pictures)], given)
+            splits = by_split(parts)
+            _settle_pixel_order(parts, pixels)
+            inherited = [name for part in parts for name in part.choices.allow]
+            choices = Choices(pixels=pixels, stratify=any(p.choices.stratify for p in parts))
+            dataset = Dataset(splits, _agreed(parts, given), choices.allowing(allowed + inherited))
+        yield dataset
 
 
-def _select(paths: list[Path], scratch: Callable[[], Path]) -> discovery.Selection:
-    for path in paths:
-        if not path.exists():
-            raise CifarError("does not exist", file=str(path))
-        if path.is_dir() and len(paths) > 1:
+def _parts(
+    source: object, scratch: Scratch, prefer_shards: bool, remote: Storage | None
+) -> list[Part]:
+    parts: list[Part] = []
+    files = defaultdict(list)
+    for split, content in inputs_of(source):
+        if not isinstance(content, str):
+            parts.append(in_memory(f"the {split} arrays", *content))
+            parts[-1].split = split
+        elif remote and "://" in content:
+            files[split].append(File(content, remote))
+        else:
+            files[split].append(File(local_path(content)))
+    seen = set()
+    for split, some in files.items():
+        for part in gather(some, split, scratch, prefer_shards):
+            if (identity := os.path.realpath(part.name)) in seen:
+                raise named_twice(part.name)
+            seen.add(identity)
+            parts.append(part)
+    return parts
+
+
+def _agreed(parts: list[Part], given: ClassNames) -> ClassNames:
+    """The class names, on which all the parts that have any must agree."""
+    first = parts[0]
+    for part in parts:
+        if part.keys != first.keys:
+            raise CifarError(f"has other kinds of label than {first.name}", file=part.name)
+    if unused := given.keys() - set(first.keys):
+        raise CifarError(f"class_names has {listed(sorted(unused))}, and the data does not")
+    class_names = {}
+    for key in first.keys:
+        named = [part for part in parts if key in part.class_names]
+        for part in named:
+            if key not in given and part.class_names[key] != named[0].class_names[key]:
+                message = f"and {named[0].name} have different class names"
+                raise CifarError(message, "convert them apart", part.name)
+        if key in given or named:
+            class_names[key] = given.get(key) or named[0].class_names[key]
+    return class_names
+
+
+def _settle_pixel_order(parts: list[Part], stated: str | None) -> None:
+    """Where neither the user nor the format says, the pictures must show it clearly."""
+    undecided = parts if stated else [part for part in parts if part.planar is None]
+    if not undecided:
+        return
+    planar = stated == "planes"
+    if not stated:
+        firsts = [next(part.blocks(0, None)) for part in undecided[:_PARTS_SAMPLED]]
+        scores = np.concatenate([orders.roughness(b.pixels[:_IMAGES_SAMPLED]) for b in firsts])
+        planar = orders.is_smoother(scores, orders.AS_PLANES, than=orders.AS_READ)
+        if not planar and not orders.is_smoother(scores, orders.AS_READ, than=orders.AS_PLANES):
             raise CifarError(
-                "is a folder among other paths", "give one folder, or only files", str(path)
+                "its images are 3,072 raw bytes, and look no better in one order than the other",
+                "say which it is with --pixels planes or --pixels interleaved",
+                undecided[0].name,
             )
-        if not path.is_dir() and not path.is_file():
-            raise CifarError("is a pipe or a device", "save the data as a file first", str(path))
-
-    if paths[0].is_dir():
-        found = search_folder(paths[0])
-    elif len(paths) == 1 and _kind(File.at(paths[0])) in filetypes.ARCHIVES:
-        found = File.at(paths[0])
-    else:
-        found = discovery.select_named([File.at(path) for path in paths])
-    if isinstance(found, File):
-        from .archive import unpack
-
-        return discovery.select_whole(found.name, *unpack(found, scratch()))
-    return found
-
-
-def _kind(file: File) -> str | None:
-    """A three-byte signature can be a label and two pixels, so there name and size decide."""
-    kind = file.kind()
-    rows = file.role.endswith(".bin") and binary.has_whole_rows(file)
-    return None if rows and kind in (filetypes.GZIP, filetypes.PICKLE) else kind
-
-
-def _load(selection: discovery.Selection, scratch: Callable[[], Path]) -> Source:
-    files = [file for files in selection.splits.values() for file in files]
-    rows, keys = _as_rows(files, selection.names_files[0], scratch)
-
-    class_names, *others = (read_class_names(files, keys) for files in selection.names_files)
-    if any(names != class_names for names in others):
-        raise CifarError(
-            "the batches are in folders with different class names", "convert them apart"
-        )
-
-    batches = {
-        file: Batch(rows[file], file.size, binary.count_rows(rows[file], keys), keys, class_names)
-        for file in files
-    }
-    splits = {split: [batches[file] for file in files] for split, files in selection.splits.items()}
-    unnamed = Source(splits, class_names)
-    return Source(
-        splits, {key: unnamed.classes(key) for key in (LABEL, COARSE_LABEL) if key in keys}
-    )
-
-
-def _as_rows(
-    files: list[File], names_files: dict[str, File], scratch: Callable[[], Path]
-) -> tuple[dict[File, File], tuple[str, ...]]:
-    """The file of rows for each batch, and the label keys that they all share."""
-    rows: dict[File, File] = {}
-    keys = {}
-    for file in files:
-        kind = _kind(file)
-        if kind == filetypes.PICKLE:
-            from .formats.pickles import rewrite_as_rows
-
-            rows[file] = File(file.name, scratch() / f"rows-{len(rows)}")
-            keys[file] = rewrite_as_rows(file, rows[file].path)
-        elif kind:
-            raise refusals.unusable(file.name, kind)
-    if plain := [file for file in files if file not in rows]:
-        rows |= {file: file for file in plain}
-        keys |= dict.fromkeys(plain, binary.detect_keys(plain, names_files))
-    for file in files:
-        if keys[file] != keys[files[0]]:
-            raise CifarError(f"has other kinds of label than {files[0].name}", file=file.name)
-    return rows, keys[files[0]]
+    for part in undecided:
+        part.planar = planar

@@ -3,49 +3,60 @@
 from collections.abc import Sequence
 
 from ..core.errors import CifarError
-from ..core.text import listed, quoted
+from ..core.text import convert_command, listed, natural_order
 from ..records import filetypes
-from .files import File, in_order
+from ..system.storage import File
+from .archives.members import Members
 
+_READABLE = "give CIFAR batches, NumPy, parquet or TFRecord files, or class folders of pictures"
+_IN_PYTHON = "read it in Python and call convert((images, labels), out), as in docs/recipes.md"
+_ONE_PICTURE = "give the folder that has a subfolder of pictures for each class"
 _HINTS = {
-    filetypes.MATLAB: "use the binary or the Python edition; see cifar2tfrecord download --help",
-    filetypes.TFRECORD: "it is converted already; cifar2tfrecord verify checks it",
     filetypes.HTML: "the server sent an error page in place of the data; fetch it again",
     filetypes.EMPTY: "the download or copy probably failed; fetch it again",
-    **dict.fromkeys(filetypes.ARCHIVES, "give one archive by itself, or unpack it first"),
+    **dict.fromkeys([filetypes.MATLAB, filetypes.TEXT, filetypes.HDF5], _IN_PYTHON),
+    **dict.fromkeys([filetypes.PNG, filetypes.JPEG], _ONE_PICTURE),
 }
 
 
 def unusable(name: str, kind: str) -> CifarError:
-    hint = _HINTS.get(kind, "give a CIFAR folder, a .tar.gz, .tar or .zip of one, or batch files")
-    return CifarError(f"looks like {kind}, not a CIFAR batch", hint, name)
+    return CifarError(f"looks like {kind}, not a CIFAR batch", _HINTS.get(kind, _READABLE), name)
+
+
+def named_twice(path: str) -> CifarError:
+    return CifarError("is named twice, which would repeat its records", file=path)
 
 
 def nothing_found(place: str, names: Sequence[str]) -> CifarError:
-    hint = "give the folder with data_batch_1.bin or train.bin, or name your own batch files"
     if not names:
-        return CifarError("is empty", hint, place)
+        return CifarError("is empty", _READABLE, place)
     if any(name.lower().endswith(".mat") for name in names):
         return unusable(place, filetypes.MATLAB)
-    if any(".tfrecord" in name for name in names):
-        return CifarError(
-            "holds TFRecord files, not CIFAR batches", _HINTS[filetypes.TFRECORD], place
-        )
-    return CifarError(f"holds no CIFAR batches, only {listed(names)}", hint, place)
+    return CifarError(f"holds no images that can be read, only {listed(names)}", _READABLE, place)
 
 
-def several_found(
-    place: str, editions: list[list[File]], archives: Sequence[File] = ()
-) -> CifarError:
-    found = [f"{files[0].folder} ({in_order(files)[0].role})" for files in editions]
-    found += sorted(file.name for file in archives)
-    hint = "name one of them, or its batch files"
-    return CifarError(f"holds {len(found)} data sets: {listed(found)}", hint, place)
+def several_found(place: str, found: Sequence[str]) -> CifarError:
+    message = f"holds {len(found)} data sets: {listed(found)}"
+    return CifarError(message, "name one of them, or its files", place)
 
 
-def incomplete(batches: Sequence[File], missing: list[str]) -> CifarError:
-    packed = batches[0] != File.at(batches[0].path)
-    names = [file.name.rpartition("/")[2] if packed else file.name for file in in_order(batches)]
-    command = f"cifar2tfrecord convert {' '.join(map(quoted, names))} OUT"
-    hint = f"to use only what is there, {'unpack it and ' * packed}name the files: {command}"
-    return CifarError(f"lacks {listed(missing)}", hint, batches[0].folder)
+def incomplete(place: str, missing: Sequence[str], present: Sequence[File]) -> CifarError:
+    hint = f"to use only what is there, {_by_naming(present)}"
+    return CifarError(f"lacks {listed(missing)}", hint, place)
+
+
+def unexpected(extra: File, split: str, known: Sequence[File]) -> CifarError:
+    hint = f"move it away or, to give it a split of its own, {_by_naming(known, {extra: split})}"
+    return CifarError("holds records, and is not one of the edition's batches", hint, extra.path)
+
+
+def _by_naming(files: Sequence[File], splits: dict[File, str] | None = None) -> str:
+    storage = files[0].storage
+
+    def shown(file: File) -> str:
+        return storage.inner_path(file.path) if isinstance(storage, Members) else file.path
+
+    names = sorted(map(shown, files), key=natural_order)
+    names += [f"{split}={shown(file)}" for file, split in (splits or {}).items()]
+    first = "unpack it and " if isinstance(storage, Members) else ""
+    return f"{first}name the files: {convert_command(names)}"

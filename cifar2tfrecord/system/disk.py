@@ -14,10 +14,13 @@ Write = Callable[[Path, Chunks], None]
 
 _SYNC_THREADS = 4
 
+# How mounts say that they do not have an operation. 524 is the kernel's own ENOTSUPP.
+UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, 524)
+
 
 def write_synced(path: Path, chunks: Chunks) -> None:
     _write(path, chunks)
-    _sync_file(path)
+    sync_file(path)
 
 
 @contextmanager
@@ -28,7 +31,7 @@ def syncing_behind() -> Iterator[Write]:
 
     def write(path: Path, chunks: Chunks) -> None:
         _write(path, chunks)
-        syncs.append(pool.submit(_sync_file, path))
+        syncs.append(pool.submit(sync_file, path))
 
     try:
         yield write
@@ -55,14 +58,15 @@ def created(folder: Path) -> Iterator[None]:
                 path.rmdir()
 
 
+def sync_file(path: Path) -> None:
+    with blaming(path):
+        _sync(path, os.O_WRONLY)
+
+
 def sync_folder(folder: Path) -> None:
-    """Make renames durable. Windows cannot open a folder, and some mounts cannot sync one."""
-    with blaming(folder):
-        try:
-            _sync(folder, os.O_RDONLY)
-        except OSError as error:
-            if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
-                raise
+    """Make renames durable. Windows cannot open a folder."""
+    with blaming(folder), suppress(PermissionError):
+        _sync(folder, os.O_RDONLY)
 
 
 def _write(path: Path, chunks: Chunks) -> None:
@@ -70,14 +74,12 @@ def _write(path: Path, chunks: Chunks) -> None:
         stream.writelines(chunks)
 
 
-def _sync_file(path: Path) -> None:
-    with blaming(path):
-        _sync(path, os.O_WRONLY)
-
-
 def _sync(path: Path, flags: int) -> None:
     descriptor = os.open(path, flags)
     try:
         os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in UNSUPPORTED:
+            raise
     finally:
         os.close(descriptor)

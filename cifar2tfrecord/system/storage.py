@@ -1,7 +1,12 @@
-"""The few file operations that reading shards needs, so that a bucket can stand in for a disk."""
+"""The few file operations that reading needs, so that an archive or a bucket can be the disk."""
 
+import operator
 import os
 from collections.abc import Iterator
+from typing import IO, NamedTuple
+
+from ..core.errors import CifarError, blaming
+from ..core.text import listed
 
 CHUNK_BYTES = 1 << 20
 
@@ -15,19 +20,89 @@ class Storage:
     def is_file(self, path: str) -> bool:
         return os.path.isfile(path)
 
-    def names(self, folder: str) -> list[str]:
-        return os.listdir(folder or ".")
+    def listing(self, folder: str) -> tuple[list[str], list[str]]:
+        """The names of the subfolders, and of everything else."""
+        subfolders: list[str] = []
+        others: list[str] = []
+        with os.scandir(folder or ".") as entries:
+            for entry in entries:
+                (subfolders if entry.is_dir() else others).append(entry.name)
+        return subfolders, others
 
     def size(self, path: str) -> int:
         return os.path.getsize(path)
 
-    def chunks(self, path: str) -> Iterator[bytes]:
-        with open(path, "rb") as stream:
-            while chunk := stream.read(CHUNK_BYTES):
-                yield chunk
+    def open(self, path: str) -> IO[bytes]:
+        return open(path, "rb")
+
+    def head(self, path: str, size: int) -> bytes:
+        with self.open(path) as stream:
+            return stream.read(size)
 
     def join(self, folder: str, name: str) -> str:
         return os.path.join(folder, name)
 
+    def identity(self, path: str) -> str:
+        """The same for all the paths that lead to one file or folder."""
+        return os.path.realpath(path)
+
 
 LOCAL = Storage()
+
+
+class File(NamedTuple):
+    path: str  # as the user knows it
+    storage: Storage = LOCAL
+
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(self.path)
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+    @property
+    def role(self) -> str:
+        """The name, in the form in which it is compared."""
+        return self.name.lower()
+
+    @property
+    def size(self) -> int:
+        return self.storage.size(self.path)
+
+    def open(self) -> IO[bytes]:
+        return self.storage.open(self.path)
+
+    def head(self, size: int) -> bytes:
+        return self.storage.head(self.path, size)
+
+    def chunks(self) -> Iterator[bytes]:
+        with self.open() as stream:
+            while chunk := stream.read(CHUNK_BYTES):
+                yield chunk
+
+    def has_bytes_of(self, other: "File") -> bool:
+        return self.size == other.size and all(map(operator.eq, self.chunks(), other.chunks()))
+
+    def siblings(self) -> list["File"]:
+        return files_in(self.folder, self.storage)
+
+
+def files_in(folder: str, storage: Storage) -> list[File]:
+    """Hidden files are left out."""
+    names = sorted(name for name in storage.listing(folder)[1] if not name.startswith("."))
+    return [File(storage.join(folder, name), storage) for name in names]
+
+
+def absent(path: str, storage: Storage) -> CifarError:
+    """The error for a path that is neither a file nor a folder."""
+    if storage is LOCAL and os.path.exists(path):
+        return CifarError("is a pipe or a device", "save the data as a file first", path)
+    parent = os.path.dirname(path.rstrip("/"))
+    if not storage.is_folder(parent or "."):
+        return CifarError("does not exist", file=path)
+    with blaming(parent):
+        names = [name for some in storage.listing(parent) for name in some if name[0] != "."]
+    hint = f"{parent or 'this folder'} has {listed(sorted(names))}"
+    return CifarError("does not exist", hint, path)

@@ -1,12 +1,18 @@
-"""Work on several files at once, with progress, and stop them all when one fails."""
+"""Read several parts at once, with progress, and stop them all when one fails."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from functools import cache
+from itertools import pairwise
 from threading import Lock
 from typing import TypeVar
 
-from ..core.schema import Block
+import numpy as np
+
+from ..core.block import Block
+from ..core.dataset import Dataset, Part
+from ..core.errors import CifarError
 
 Progress = Callable[[int, int | None], object]
 """Called with the amount done and the total, if that is known."""
@@ -16,20 +22,27 @@ Result = TypeVar("Result")
 
 THREADS = min(8, os.cpu_count() or 1)
 
+_RECORDS_WORTH_A_THREAD = 2_000
+
 
 class Crew:
     def __init__(self, progress: Progress | None = None, total: int | None = None) -> None:
-        self._progress = progress
+        self._progress = checked_progress(progress)
         self._total = total
         self._done = 0
         self._lock = Lock()
         self._stopped = False
+        _keep_freed_blocks()
+
+    def until_stopped(self, items: Iterable[Job]) -> Iterator[Job]:
+        for item in items:
+            if self._stopped:
+                raise CancelledError
+            yield item
 
     def watch(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """Pass blocks on, reporting progress, until the crew is stopped."""
-        for block in blocks:
-            if self._stopped:
-                raise CancelledError
+        for block in self.until_stopped(blocks):
             yield block
             if self._progress:
                 with self._lock:
@@ -38,9 +51,56 @@ class Crew:
 
     def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
         """Results in the order of the jobs. No thread outlives the call."""
-        with ThreadPoolExecutor(THREADS) as pool:
-            try:
-                return list(pool.map(work, jobs))
-            except BaseException:
-                self._stopped = True
-                raise
+        pool = ThreadPoolExecutor(THREADS)
+        try:
+            futures = [pool.submit(work, job) for job in jobs]
+            wait(futures, return_when=FIRST_EXCEPTION)
+            for future in futures:
+                if future.done():
+                    future.result()
+            return [future.result() for future in futures]
+        except BaseException:
+            self._stopped = True
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def count(self, parts: Iterable[Part]) -> None:
+        """Make every part's `records` known. With no manifest, that is a pass over a shard."""
+        self.map(lambda part: part.count(), [part for part in parts if part.records is None])
+
+    def visit(
+        self, dataset: Dataset, parts: Iterable[Part], take: Callable[[Part, Block], None]
+    ) -> None:
+        """Hand every block of the parts to `take`, in any order."""
+
+        def read(job: tuple[Part, int, int | None]) -> None:
+            for block in self.watch(dataset.read(*job)):
+                take(job[0], block)
+
+        self.map(read, [job for part in parts for job in _jobs(part)])
+
+
+def checked_progress(progress: Progress | None) -> Progress | None:
+    if progress is not None and not callable(progress):
+        raise CifarError(f"progress is {progress!r:.40}, expected a function of done and total")
+    return progress
+
+
+def even_edges(total: int, pieces: int) -> list[int]:
+    return [total * number // pieces for number in range(pieces + 1)]
+
+
+def _jobs(part: Part) -> list[tuple[Part, int, int | None]]:
+    if not part.seekable:
+        return [(part, 0, None)]
+    pieces = min(THREADS, 1 + part.count() // _RECORDS_WORTH_A_THREAD)
+    return [(part, *span) for span in pairwise(even_edges(part.count(), pieces))]
+
+
+@cache
+def _keep_freed_blocks() -> None:
+    """glibc gives freed blocks back to the kernel, and faults them in again page by page, until it
+    has seen a larger allocation freed. This one is never touched, and can halve the time of a read.
+    """
+    np.empty(30 << 20, np.uint8)

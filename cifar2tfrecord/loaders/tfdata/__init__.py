@@ -1,15 +1,95 @@
-"""Shards as tf.data datasets. This is the only package that imports TensorFlow."""
+"""The tf.data functions. TensorFlow is imported when one is called, and only in this folder."""
 
-try:
-    from .loading import load_dataset
-    from .parsing import read_and_decode
-except ModuleNotFoundError as error:
-    if error.name != "tensorflow":
-        raise
-    raise ModuleNotFoundError(
-        "read_and_decode and load_dataset need TensorFlow: run `pip install tensorflow`, "
-        "or install cifar2tfrecord with its [tensorflow] extra",
-        name=error.name,
-    ) from None
+from collections.abc import Iterable
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["load_dataset", "read_and_decode"]
+from ...core.arguments import PixelOrder
+from ...core.block import LABEL
+from ...sources.inputs import Source
+from ..feed import Request
+
+if TYPE_CHECKING:
+    import tensorflow as tf
+
+_INSTALL = 'pip install tensorflow "numpy<2.6"'
+
+
+def load_dataset(
+    path: Source,
+    split: str = "train",
+    *,
+    batch_size: int | None = None,
+    shuffle: bool = False,
+    seed: int | None = None,
+    crop: int = 0,
+    flip: bool = False,
+    normalize: bool | tuple[Any, Any] = False,
+    scale: bool = True,
+    label: str = LABEL,
+    one_hot: bool = False,
+    with_index: bool = False,
+    drop_remainder: bool = False,
+    part: tuple[int, int] | None = None,
+    initial_epoch: int = 0,
+    pixels: PixelOrder | None = None,
+    allow: str | Iterable[str] = (),
+) -> "tf.data.Dataset":
+    """A tf.data dataset of `(image, label)`, an epoch for each pass. The split is checked first.
+
+    Args:
+        path: Shards, at any address that tf.io.gfile opens, or anything that `convert` takes.
+        batch_size: Single records unless it is set.
+        shuffle: A new order each epoch, in place of source order.
+        seed: Sets every epoch's order, crops and flips. By default it is drawn from TensorFlow's
+            global generator.
+        crop: Pad with that many black pixels, and take a random 32x32 window.
+        flip: Mirror half of the images.
+        normalize: True for the train split's statistics, or `(mean, std)` on [0, 1].
+        scale: float32 in [-0.5, 0.5], or else uint8.
+        label: "label", or "coarse_label" for the superclasses of CIFAR-100.
+        one_hot: float32 rows in place of int32 labels.
+        with_index: Yield a dict of "image", "label" and "index", the record's place in its split.
+        drop_remainder: Leave out a short last batch.
+        part: `(i, n)` keeps every nth record from the ith. tf.distribute needs no such help.
+        initial_epoch: The epoch of the first pass.
+        pixels: "planes" or "interleaved" states the order of the pixel bytes.
+        allow: Names of checks that a source is meant to fail.
+    """
+    request = Request(**locals())
+    _import_tensorflow()
+    from .pipeline import build
+
+    return build(request)
+
+
+def read_and_decode(
+    serialized: "tf.Tensor", *, label: str = LABEL
+) -> "tuple[tf.Tensor, tf.Tensor]":
+    """Parse a record, or a batch, into float32 (32, 32, 3) in [-0.5, 0.5] and an int32 label.
+
+        tf.data.TFRecordDataset(files).batch(128).map(read_and_decode)
+
+    `label` is "label", or "coarse_label" for the superclasses of CIFAR-100.
+    """
+    _import_tensorflow()
+    from .parsing import parse
+
+    return parse(serialized, label)
+
+
+# The mark of tf.autograph.experimental.do_not_convert, which would need the import to apply.
+for _function in load_dataset, read_and_decode:
+    vars(_function)["autograph_info__"] = None
+
+
+def _import_tensorflow() -> None:
+    try:
+        import_module("tensorflow")
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "tensorflow":
+            message = f"read_and_decode and load_dataset need TensorFlow: run `{_INSTALL}`"
+            raise ModuleNotFoundError(message, name=error.name) from None
+        cause = f"{type(error).__name__}: {error}"
+        message = f"TensorFlow is installed, and fails to import ({cause}). Try `{_INSTALL}`"
+        raise ImportError(message, name="tensorflow") from error

@@ -1,0 +1,78 @@
+"""Classes that have the wrong names, or the wrong shares."""
+
+import re
+from collections.abc import Iterator
+from math import lgamma, log
+
+import numpy as np
+
+from ..core.block import LABEL, MAX_CLASSES
+from ..core.errors import CifarError
+from ..core.splits import TRAIN, VALIDATION, words
+from .evidence import Evidence
+
+# With 256 classes, a random tail is refused about once in a hundred thousand times.
+LEAST_CHANCE = 1e-9
+
+_HEADING_WORD = re.compile(r"(class|label|category)?names?|class(es)?|labels?|categor(y|ies)|cifar")
+_FIRST_OFFICIAL_NAMES = (["airplane", "automobile"], ["apple", "aquarium_fish"])
+
+
+def heading(evidence: Evidence) -> Iterator[CifarError]:
+    """A line above the class names shifts every name, and leaves the last without records."""
+    for key, names in evidence.class_names.items():
+        used = max(int(seen.labels[key].max()) for seen in evidence.splits.values())
+        if used == len(names) - 1:
+            continue
+        above_official = any(names[at : at + 2] in _FIRST_OFFICIAL_NAMES for at in (1, 2, 3))
+        if above_official or (_is_heading(names[0]) and not _is_heading(names[-1])):
+            yield CifarError(
+                f"the first class name, {names[0]!r}, looks like a heading, which would shift "
+                f"every name: no record has the last, {names[-1]!r}",
+                "take the heading out of the class names",
+                next(iter(evidence.splits.values())).notes[0].part.name,
+            )
+
+
+def unbalanced(evidence: Evidence) -> Iterator[CifarError]:
+    """A tail must be a fair sample. A split of the user's own may not take a whole class."""
+    if not evidence.shares.keys() >= {TRAIN, VALIDATION}:
+        return
+    train, held = (
+        np.bincount(evidence.splits[origin].labels[LABEL][places], minlength=MAX_CLASSES)
+        for origin, places in (evidence.shares[TRAIN], evidence.shares[VALIDATION])
+    )
+    origin, places = evidence.shares[VALIDATION]
+    judged = np.flatnonzero(train + held if origin == TRAIN else (train == 0) * held)
+    total, drawn = int(train.sum() + held.sum()), len(places)
+    chances = {
+        label: _log_chance(int(held[label]), int(train[label] + held[label]), drawn, total)
+        for label in judged.tolist()
+    }
+    if chances and min(chances.values()) < log(LEAST_CHANCE):
+        label = min(chances, key=chances.__getitem__)
+        names = evidence.class_names.get(LABEL)
+        fair = (train[label] + held[label]) * drawn / total
+        hint = "--stratify with --validation holds out the same share of every class"
+        yield CifarError(
+            f"validation has {held[label]:,} records of class {names[label] if names else label!r} "
+            f"and train has {train[label]:,}, where chance would put about {fair:,.0f} in "
+            "validation; the data is probably sorted by class",
+            hint,
+            evidence.splits[origin].place(places[-1])[0].name,
+        )
+
+
+def _is_heading(name: str) -> bool:
+    is_marked = (name.startswith("#") or name.endswith(":")) and len(name) > 1
+    return is_marked or any(map(_HEADING_WORD.fullmatch, words(name)))
+
+
+def _log_chance(held: int, members: int, drawn: int, total: int) -> float:
+    """That a random draw has just that many of a class's members."""
+    others = _log_ways(total - members, drawn - held)
+    return _log_ways(members, held) + others - _log_ways(total, drawn)
+
+
+def _log_ways(n: int, k: int) -> float:
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)

@@ -1,0 +1,21 @@
+"""What the checks are given."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.block import ClassNames
+from ..core.holdout import Share
+from .survey import Seen
+
+
+class Evidence(NamedTuple):
+    splits: dict[str, Seen]  # as they were read
+    shares: dict[str, Share]  # what becomes of them
+    class_names: ClassNames
+
+    @classmethod
+    def of(cls, splits: dict[str, Seen], class_names: ClassNames) -> "Evidence":
+        """Of splits that stay as they are."""
+        shares = {split: Share(split, np.arange(len(seen))) for split, seen in splits.items()}
+        return cls(splits, shares, class_names)

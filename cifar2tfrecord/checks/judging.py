@@ -1,0 +1,39 @@
+"""Run the checks by name."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from itertools import islice
+
+from ..core.arguments import CHECKS
+from ..core.errors import CifarError
+from . import classes, damage, repeats, scrambling
+from .evidence import Evidence
+
+_CHECKS: dict[str, Callable[[Evidence], Iterator[CifarError]]] = {
+    "blank": damage.blank,
+    "damaged": damage.damaged,
+    "scrambled": scrambling.scrambled,
+    "copies": repeats.copies,
+    "overlap": repeats.overlap,
+    "heading": classes.heading,
+    "unbalanced": classes.unbalanced,
+}
+
+MAX_FAULTS_PER_CHECK = 20
+
+
+def faults_in(
+    evidence: Evidence, allow: Collection[str], names: Collection[str] = CHECKS
+) -> Iterator[CifarError]:
+    for name in names:
+        if name not in allow:
+            for fault in islice(_CHECKS[name](evidence), MAX_FAULTS_PER_CHECK):
+                hint = f"{fault.hint}. If it is meant to be so, add --allow {name}"
+                yield replace(fault, hint=hint, check=name)
+
+
+def refuse_faults(
+    evidence: Evidence, allow: Collection[str], names: Collection[str] = CHECKS
+) -> None:
+    for fault in faults_in(evidence, allow, names):
+        raise fault

@@ -1,0 +1,85 @@
+"""The same images twice: in two files, or in training and in what is held out."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.block import LABEL
+from ..core.errors import CifarError
+from ..core.splits import TEST, TRAIN, VALIDATION, splits_in
+from ..shards.naming import in_a_series
+from .damage import BLACK
+from .evidence import Evidence
+from .survey import Fingerprints, Seen
+
+# Official CIFAR-100 has a thousandth of its test split in train.
+MAX_OVERLAP = 0.05
+MIN_OVERLAP_IMAGES = 5
+
+
+@dataclass(frozen=True)
+class Duplicates:
+    """Records whose image came before: in their own split, or in the splits named."""
+
+    within: int
+    across: dict[str, int]
+    conflicting: int  # of all those, the ones with another label than the image had first
+
+
+def copies(evidence: Evidence) -> Iterator[CifarError]:
+    """A writer that oversampled may well fill two shards of one series alike."""
+    for seen in evidence.splits.values():
+        firsts: dict[bytes, str] = {}
+        for notes in seen.notes:
+            name = notes.part.name
+            if not in_a_series(name):
+                content = notes.fingerprints.tobytes() + notes.labels[LABEL].tobytes()
+                if (first := firsts.setdefault(content, name)) != name:
+                    message = f"has the same records as {first}, so they would be there twice"
+                    yield CifarError(message, "leave one of them out", name)
+
+
+def overlap(evidence: Evidence) -> Iterator[CifarError]:
+    if TRAIN not in evidence.shares:
+        return
+    train = evidence.splits[TRAIN].fingerprints[evidence.shares[TRAIN].places]
+    in_order = np.sort(train)
+    for name, (origin, places) in evidence.shares.items():
+        if not splits_in(name) & {VALIDATION, TEST} or TRAIN in splits_in(name):
+            continue
+        seen = evidence.splits[origin]
+        held = seen.fingerprints[places]
+        leaked = np.flatnonzero(_is_in(held, in_order) & (held != BLACK))
+        if len(leaked) >= max(MAX_OVERLAP * len(held), min(MIN_OVERLAP_IMAGES, len(held))):
+            twin = evidence.shares[TRAIN].places[np.argmax(train == held[leaked[0]])]
+            twin_part, twin_record = evidence.splits[TRAIN].place(twin)
+            example = twin_part.fault(twin_record, "").finding.removesuffix(": ")
+            count = f"{len(leaked):,} of the {len(held):,} {name} images are also in train"
+            part, record = seen.place(places[leaked[0]])
+            hint = "scores on that split would flatter; take those images out of one of the two"
+            yield part.fault(record, f"{count}; this one is {example}", hint)
+
+
+def count_duplicates(splits: Mapping[str, Seen]) -> dict[str, Duplicates]:
+    counts = {}
+    earlier: dict[str, tuple[Fingerprints, NDArray[np.uint8]]] = {}
+    for name, seen in splits.items():
+        distinct, firsts, which = np.unique(seen.fingerprints, True, True)
+        labels = seen.labels[LABEL]
+        conflicting = labels != labels[firsts][which]
+        across = {}
+        for other, (known, known_labels) in earlier.items():
+            shared = _is_in(distinct, known)[which]
+            if shared.any():
+                across[other] = int(shared.sum())
+                places = np.searchsorted(known, seen.fingerprints[shared])
+                conflicting[shared] |= labels[shared] != known_labels[places]
+        counts[name] = Duplicates(len(seen) - len(distinct), across, int(conflicting.sum()))
+        earlier[name] = distinct, labels[firsts]
+    return counts
+
+
+def _is_in(values: Fingerprints, in_order: Fingerprints) -> NDArray[np.bool_]:
+    return np.equal(in_order.take(np.searchsorted(in_order, values), mode="clip"), values)

@@ -1,0 +1,92 @@
+"""A few bytes about each record, from which every check is made with no second read."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from ..core.block import Block, Bytes, Labels
+from ..core.dataset import Dataset, Part
+from ..core.pixels import Roughness, roughness
+
+Fingerprints = NDArray[np.uint64]
+
+# The pixel order is judged on this many images of each part, and on fewer where there are many.
+SAMPLE = 16
+_ALL_SAMPLES = 2_000
+
+
+def fingerprints_of(pixels: Bytes) -> Fingerprints:
+    return np.fromiter(map(xxh3_64_intdigest, pixels), np.uint64, len(pixels))
+
+
+class Notes(NamedTuple):
+    """What was seen of one part."""
+
+    part: Part
+    fingerprints: Fingerprints
+    labels: Labels
+    roughness: Roughness
+
+
+class Seen:
+    """What was seen of a split, part by part."""
+
+    def __init__(self, notes: Sequence[Notes]) -> None:
+        self.notes = notes
+        self.fingerprints = np.concatenate([some.fingerprints for some in notes])
+        self.labels = {
+            key: np.concatenate([some.labels[key] for some in notes])
+            for key in notes[0].labels
+            if all(key in some.labels for some in notes)
+        }
+
+    def __len__(self) -> int:
+        return len(self.fingerprints)
+
+    @cached_property
+    def edges(self) -> list[int]:
+        """Where each part starts, and where the last one ends."""
+        return [0, *np.cumsum([len(some.fingerprints) for some in self.notes]).tolist()]
+
+    def by_part(self) -> Iterator[tuple[Notes, slice]]:
+        return zip(self.notes, map(slice, self.edges, self.edges[1:]), strict=True)
+
+    def place(self, index: int) -> tuple[Part, int]:
+        """The part that has the split's record `index`, and its number there."""
+        number = bisect_right(self.edges, index) - 1
+        return self.notes[number].part, int(index) - self.edges[number]
+
+
+class Survey:
+    """Is shown blocks, from any thread, in any order and any number of times."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._sample = max(2, min(SAMPLE, _ALL_SAMPLES // (1 + len(dataset.all_parts()))))
+        self._blocks: dict[Part, list[tuple[int, Fingerprints, Labels]]] = defaultdict(list)
+        self._roughness: dict[Part, Roughness] = {}
+
+    def add(self, part: Part, block: Block) -> None:
+        labels = {key: values.copy() for key, values in block.labels.items()}
+        self._blocks[part].append((block.first, fingerprints_of(block.pixels), labels))
+        if block.first == 0:
+            spread = block.pixels[:: max(1, block.records // self._sample)]
+            self._roughness[part] = roughness(spread[: self._sample])
+
+    def of(self, splits: Mapping[str, Sequence[Part]]) -> dict[str, Seen]:
+        """The result, for parts that have been shown whole. Ask only once."""
+        return {split: Seen([*map(self._notes, parts)]) for split, parts in splits.items() if parts}
+
+    def _notes(self, part: Part) -> Notes:
+        fingerprints = np.empty(part.count(), np.uint64)
+        labels = {key: np.empty(part.count(), np.uint8) for key in part.keys}
+        for first, some, some_labels in self._blocks.pop(part):
+            fingerprints[first : first + len(some)] = some
+            for key, values in some_labels.items():
+                labels[key][first : first + len(some)] = values
+        return Notes(part, fingerprints, labels, self._roughness[part])

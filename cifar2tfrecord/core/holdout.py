@@ -1,0 +1,50 @@
+"""The one description of how the splits that are written derive from the source's."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .block import LABEL, Bytes, Places
+from .dataset import Dataset
+from .errors import CifarError
+from .splits import TRAIN, VALIDATION, in_order
+from .text import counted
+
+
+class Share(NamedTuple):
+    """The records of one of the source's splits that make a split."""
+
+    origin: str
+    places: Places  # rising
+
+
+def derive(source: Dataset, validation: int = 0, stratify: bool = False) -> dict[str, Share]:
+    """Each split as it is, but with `validation` records of train held out."""
+    shares = {split: Share(split, np.arange(source.records(split))) for split in source.splits}
+    if not validation:
+        return shares
+    if VALIDATION in shares:
+        raise CifarError("the source has a validation split already", "leave out --validation")
+    train = source.records(TRAIN) if TRAIN in shares else 0
+    if validation >= train:
+        message = f"cannot hold out {validation:,} of {counted(train, 'training record')}"
+        raise CifarError(message, "--validation must leave at least one record to train on")
+    if stratify:
+        labels = np.concatenate([part.labels(LABEL) for part in source.parts(TRAIN)])
+        held = _last_of_each_class(labels, validation)
+    else:
+        held = np.arange(train) >= train - validation
+    shares[TRAIN] = Share(TRAIN, np.flatnonzero(~held))
+    shares[VALIDATION] = Share(TRAIN, np.flatnonzero(held))
+    return {split: shares[split] for split in in_order(shares)}
+
+
+def _last_of_each_class(labels: Bytes, wanted: int) -> NDArray[np.bool_]:
+    """What rounding leaves over goes to the classes that lost most by it."""
+    quotas, lost = np.divmod(np.bincount(labels) * wanted, len(labels))
+    quotas[np.argsort(-lost, kind="stable")[: wanted - quotas.sum()]] += 1
+    held = np.zeros(len(labels), np.bool_)
+    for label in np.flatnonzero(quotas):
+        held[np.flatnonzero(labels == label)[-quotas[label] :]] = True
+    return held

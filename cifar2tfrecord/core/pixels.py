@@ -1,0 +1,82 @@
+"""The two orders of an image's bytes, how to tell them apart, and what the values come to."""
+
+from functools import cache
+from math import sqrt
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .block import BLOCK_RECORDS, IMAGE_BYTES, IMAGE_SHAPE, Bytes, Places
+
+Roughness = NDArray[np.int32]
+"""For each image, the total step between neighbouring pixels under each of the three readings."""
+
+AS_READ, AS_PLANES, UNPLANED = range(3)
+
+# In a wrong order photographs are over twice as rough, and still 1.3 times under heavy noise.
+SMOOTHER = 1.2
+_FAINT = 3_000  # A total step this small, half a level between neighbours, is evidence of nothing.
+
+
+def packed(images: NDArray[Any]) -> Bytes:
+    """Copy a view (N, 32, 32, 3) into rows (N, 3072)."""
+    result = np.empty(images.shape, np.uint8)
+    # NumPy is three times as fast a channel at a time as all at once.
+    for channel in range(3):
+        result[..., channel] = images[..., channel]
+    return result.reshape(-1, IMAGE_BYTES)
+
+
+def interleaved(planes: Bytes) -> Bytes:
+    """Rows of red, green and blue planes, as rows of pixels. This is the only transpose."""
+    return packed(planes.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1))
+
+
+def roughness(pixels: Bytes) -> Roughness:
+    readings = pixels.take(_readings(), axis=1).astype(np.int16)
+    across = readings[..., 3:] - readings[..., :-3]
+    down = readings[:, :, 1:] - readings[:, :, :-1]
+    totals = [np.abs(steps).sum(axis=(2, 3), dtype=np.int32) for steps in (across, down)]
+    return np.asarray(totals[0] + totals[1])
+
+
+def is_smoother(scores: Roughness, reading: int, than: int) -> bool:
+    """Whether most of the images are clearly smoother under one reading than under another."""
+    clearly = SMOOTHER * scores[:, reading] + _FAINT < scores[:, than]
+    return bool(clearly.mean() > 0.5)
+
+
+@cache
+def _readings() -> Places:
+    """Where each byte of a picture is: as read, if it is planes, and if it was taken for planes."""
+    as_read = np.arange(IMAGE_BYTES)
+    as_planes = as_read.reshape(3, -1).T.ravel()
+    return np.stack([as_read, as_planes, np.argsort(as_planes)]).reshape(3, 32, 96)
+
+
+class Moments:
+    """Exact sums over images, from any thread."""
+
+    def __init__(self) -> None:
+        self._images = 0
+        self._sums = np.zeros((2, IMAGE_BYTES), np.int64)
+        self._lock = Lock()
+
+    def add(self, pixels: Bytes) -> None:
+        # Narrow integers add fastest, and the sum of a block's bytes still fits in 16 bits.
+        for start in range(0, len(pixels), BLOCK_RECORDS):
+            values = pixels[start : start + BLOCK_RECORDS].astype(np.uint16)
+            sums = values.sum(axis=0, dtype=np.uint16)
+            squares = np.square(values, out=values).sum(axis=0, dtype=np.uint32)
+            with self._lock:
+                self._images += len(values)
+                self._sums += (sums, squares)
+
+    def mean_and_std(self) -> tuple[list[float], list[float]]:
+        """Of red, green and blue, with pixels scaled to [0, 1]."""
+        count = self._images * IMAGE_SHAPE[0] * IMAGE_SHAPE[1]
+        sums, squares = self._sums.reshape(2, -1, 3).sum(axis=1).tolist()
+        spreads = [sqrt(count * q - s**2) for s, q in zip(sums, squares, strict=True)]
+        return [s / (255 * count) for s in sums], [s / (255 * count) for s in spreads]

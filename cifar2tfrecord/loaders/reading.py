@@ -1,0 +1,55 @@
+"""Read one split whole, as every loader does before it serves any of it."""
+
+from collections.abc import Callable
+from itertools import accumulate
+
+import numpy as np
+
+from ..checks.evidence import Evidence
+from ..checks.judging import refuse_faults
+from ..checks.survey import Survey
+from ..core.arguments import one_of
+from ..core.block import Block, Bytes
+from ..core.dataset import Dataset, Part
+from ..shards.naming import in_a_series
+from ..shards.reading import Shard
+from ..system.threads import Crew
+
+Put = Callable[[int, Bytes], None]
+"""Takes the pixels of some records, with the place of the first in its split."""
+
+_CHECKS_OF_A_SOURCE = ("blank", "damaged", "scrambled", "copies")
+
+
+def count_records(dataset: Dataset, split: str) -> int:
+    Crew().count(dataset.parts(split))
+    return dataset.records(split)
+
+
+def read_split(dataset: Dataset, split: str, label: str, put: Put) -> Bytes:
+    """Hands out the pixels from several threads, and returns the labels."""
+    parts = dataset.parts(split)
+    one_of("label", label, parts[0].keys)
+    labels = np.empty(count_records(dataset, split), np.uint8)
+    starts = dict(zip(parts, accumulate([0] + [part.count() for part in parts]), strict=False))
+    checks, survey = _checks_for(parts), Survey(dataset)
+
+    def take(part: Part, block: Block) -> None:
+        at = starts[part] + block.first
+        put(at, block.pixels)
+        labels[at : at + block.records] = block.labels[label]
+        if checks:
+            survey.add(part, block)
+
+    Crew().visit(dataset, parts, take)
+    if checks:
+        evidence = Evidence.of(survey.of({split: parts}), dataset.class_names)
+        refuse_faults(evidence, dataset.choices.allow, checks)
+    return labels
+
+
+def _checks_for(parts: list[Part]) -> tuple[str, ...]:
+    """Shards that are already written always load, though not twice."""
+    if not all(isinstance(part, Shard) and part.schema.is_ours for part in parts):
+        return _CHECKS_OF_A_SOURCE
+    return ("copies",) if sum(not in_a_series(part.name) for part in parts) > 1 else ()

@@ -1,0 +1,126 @@
+"""Which records make a batch, and how each is cropped and flipped.
+
+That is a pure function of seed, epoch and step. It is integer arithmetic and one sort, so the
+same lines run on NumPy arrays and on tensors, and give the same answer.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from xxhash import xxh32_intdigest
+
+from ..core.errors import CifarError
+
+_WORD = 2**32
+_INDEX = 2**31  # A sort key is a word with an index below it, which just fits an int64.
+_ORDER, _VARIANT = "order", "variant"
+
+
+class Sampling(NamedTuple):
+    seed: int = 0
+    shuffle: bool = False
+    crop: int = 0
+    flip: bool = False
+    batch_size: int = 1
+    drop_remainder: bool = False
+    part: tuple[int, int] = (0, 1)
+    even_steps: bool = True  # whether all parts must have the same number of batches
+
+
+class Draw(NamedTuple):
+    """For each place in an epoch."""
+
+    index: Any  # of the record in its split
+    window: Any  # which of the (2 * crop + 1) ** 2 crops
+    mirrored: Any  # 0 or 1
+
+
+class Sampler:
+    """`xp` is NumPy or TensorFlow, and `constant` makes one of its arrays.
+
+    With `in_lanes`, each place in the batch keeps its own records from epoch to epoch. Workers that
+    each take a slice of the batch then never overlap, whatever seed or epoch each is at.
+    """
+
+    def __init__(
+        self,
+        records: int,
+        sampling: Sampling,
+        xp: Any = np,
+        constant: Callable[[Any], Any] = np.asarray,
+        in_lanes: bool = False,
+    ) -> None:
+        self.sampling, self._xp = sampling, xp
+        self.spans = _spans(records, sampling)
+        index, count = sampling.part
+        members = np.arange(index, records, count, dtype=np.int64)
+        lanes, pinned = members[None], np.zeros((), np.int64)
+        if in_lanes and sampling.shuffle:
+            lanes, pinned = _lanes(members, sampling)
+        self._lanes, self._pinned = constant(lanes), constant(pinned)
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    def draw(self, epoch: Any) -> Draw:
+        """Step k takes the places from `spans[k, 0]` to `spans[k, 1]`."""
+        xp, lanes = self._xp, self._lanes
+        if self.sampling.shuffle:
+            ranks = _mix(lanes ^ self._key(_ORDER, epoch)) | self._pinned
+            lanes = xp.sort(ranks * _INDEX + lanes) & (_INDEX - 1)
+        index = xp.reshape(xp.transpose(lanes), [-1])
+        if not (self.sampling.crop or self.sampling.flip):
+            return Draw(index, index * 0, index * 0)
+        windows = (2 * self.sampling.crop + 1) ** 2
+        variant = _mix(index ^ self._key(_VARIANT, epoch))
+        return Draw(index, variant // 2 % windows, variant & int(self.sampling.flip))
+
+    def _key(self, purpose: str, epoch: Any) -> Any:
+        start = xxh32_intdigest(f"{purpose} {self.sampling.seed}".encode())
+        return _mix((epoch + start) % _WORD)
+
+
+def numpy_seed() -> int:
+    """From the global generator, which `np.random.seed` and `keras.utils.set_random_seed` set."""
+    return int(np.random.randint(_INDEX - 1))
+
+
+def _mix(word: Any) -> Any:
+    """A one-to-one scramble of 32-bit words, in which nothing overflows an int64."""
+    for _ in range(2):
+        word = (word ^ word // 2**16) * 0x45D9F3B & (_WORD - 1)
+    return word ^ word // 2**16
+
+
+def _spans(records: int, sampling: Sampling) -> Any:
+    index, count = sampling.part
+    if not 0 <= index < count <= records:
+        raise CifarError(f"part is {sampling.part}, expected (i, n) with 0 <= i < n <= {records}")
+    size, own = sampling.batch_size, len(range(index, records, count))
+    if sampling.drop_remainder:
+        steps = records // count // size
+    else:
+        longest = -(-records // count) if sampling.even_steps else own
+        steps = -(-longest // size)
+    starts = np.arange(steps, dtype=np.int64) * size
+    spans = np.column_stack([starts, np.minimum(starts + size, own)])
+    if steps and starts[-1] == own:
+        # This part is a batch short. It moves a record there or, with batches of one, repeats it.
+        spans[-1, 0] -= 1
+        spans[-2, 1] -= size > 1
+    return spans
+
+
+def _lanes(members: Any, sampling: Sampling) -> tuple[Any, Any]:
+    """A row of records for each place in the batch, and the ranks that keep some of them last.
+
+    Workers divide a short last batch at other places, so its records stay where they are.
+    """
+    size, short = sampling.batch_size, len(members) % sampling.batch_size
+    dealt = members[np.argsort(_mix(members))]
+    lanes = np.pad(dealt, (0, -len(members) % size)).reshape(-1, size).T
+    pinned = np.zeros_like(lanes)
+    if short:
+        pinned[short if sampling.drop_remainder else 0 :, -1] = _WORD - 1
+    return lanes, pinned

@@ -1,0 +1,87 @@
+"""Any writer's tf.train.Example records to blocks."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from ..core.block import IMAGE_BYTES, Block
+from ..core.errors import CifarError
+from . import framing, layouts, pictures
+from .framing import Records
+from .layouts import Layout
+from .schemas import Schema
+
+_MAX_LAYOUTS = 64
+
+
+class Decoder:
+    """Reads the records of one file, by their layouts wherever it can."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._layouts: dict[int, list[Layout]] = defaultdict(list)  # by size
+        self._room = 0 if schema.encoded else _MAX_LAYOUTS
+
+    def decode(self, records: Records) -> Block:
+        return self._as_view(records) or self._by_layouts(records) or self._one_by_one(records)
+
+    def _as_view(self, records: Records) -> Block | None:
+        """Records that all have one layout need no copy."""
+        rows = records.rows()
+        layout = None if rows is None else self._layout_of(records, 0)
+        if rows is None or layout is None:
+            return None
+        if (rows[:, layout.skeleton] & layout.fixed_bits != layout.expected).any():
+            return None
+        labels = {key: rows[:, place] for key, place in layout.labels_at.items()}
+        pixels = rows[:, layout.image_at : layout.image_at + IMAGE_BYTES]
+        return Block(pixels, labels, records.first)
+
+    def _by_layouts(self, records: Records) -> Block | None:
+        buffer, count = records.buffer, len(records.starts)
+        image_starts = np.zeros(count, np.intp)
+        labels = {key: np.empty(count, np.uint8) for key in self._schema.labels}
+        while not image_starts[first := int(image_starts.argmin())]:
+            layout = self._layout_of(records, first)
+            if layout is None:
+                return None
+            members = np.flatnonzero(records.sizes == len(layout.model))
+            found = buffer.take(records.starts[members, None] + layout.skeleton)
+            members = members[(found & layout.fixed_bits == layout.expected).all(axis=1)]
+            starts = records.starts[members]
+            image_starts[members] = starts + layout.image_at
+            for key, place in layout.labels_at.items():
+                labels[key][members] = buffer[starts + place]
+        return Block(framing.windows(buffer, IMAGE_BYTES)[image_starts], labels, records.first)
+
+    def _layout_of(self, records: Records, index: int) -> Layout | None:
+        if not self._room:
+            return None
+        payload = records.buffer[records.starts[index] :][: records.sizes[index]]
+        known = self._layouts[len(payload)]
+        for old in known:
+            if (payload[old.skeleton] & old.fixed_bits).tobytes() == old.expected.tobytes():
+                return old
+        self._room -= 1
+        if new := layouts.learn(payload.tobytes(), self._schema.image, self._schema.labels):
+            known.append(new)
+        return new
+
+    def _one_by_one(self, records: Records) -> Block:
+        from . import protobuf
+
+        images: list[bytes] = []
+        rows = []
+        for index in range(len(records.starts)):
+            try:
+                image, values = protobuf.parse(records.payload(index), self._schema)
+            except CifarError as fault:
+                raise records.fault(index, fault.message, fault.hint) from None
+            images.append(image)
+            rows.append(values)
+        if self._schema.encoded:
+            pixels = pictures.decode(images, records.fault)
+        else:
+            pixels = np.frombuffer(b"".join(images), np.uint8).reshape(-1, IMAGE_BYTES)
+        labels = dict(zip(self._schema.labels, np.array(rows, np.uint8).T, strict=True))
+        return Block(pixels, labels, records.first)

@@ -1,0 +1,92 @@
+"""PNG and JPEG pictures to pixels, with nothing lost on the way."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from io import BytesIO
+
+import numpy as np
+
+from ..core.block import IMAGE_BYTES, IMAGE_SHAPE, Bytes
+from ..core.errors import CifarError
+
+MAX_PICTURE_BYTES = 1 << 20
+
+Blame = Callable[[int, str], CifarError]
+"""Makes the error for the picture at an index."""
+
+# What comes before and after the data in a 32x32 8-bit RGB PNG that has nothing else.
+_PLAIN_START = bytes.fromhex("89504e470d0a1a0a0000000d4948445200000020000000200802000000fc18eda3")
+_PLAIN_END = bytes.fromhex("0000000049454e44ae426082")
+_PLAIN_MOST = 4096
+_SCANLINE = 1 + 96
+_BIT_DEPTH_AT = 24
+
+
+def decode(pictures: Sequence[bytes], blame: Blame) -> Bytes:
+    pixels = np.empty((len(pictures), IMAGE_BYTES), np.uint8)
+    plain = {at: lines for at, picture in enumerate(pictures) if (lines := _scanlines(picture))}
+    if plain:
+        pixels[[*plain]] = _unfiltered([*plain.values()])
+    for at, picture in enumerate(pictures):
+        if at not in plain:
+            try:
+                pixels[at] = np.frombuffer(_decode_any(picture), np.uint8)
+            except CifarError as fault:
+                raise blame(at, fault.message) from None
+    return pixels
+
+
+def _scanlines(picture: bytes) -> bytes | None:
+    """The inflated data of a plain and sound PNG. Its own checksum covers every pixel."""
+    from isal import isal_zlib
+
+    data = picture[len(_PLAIN_START) + 8 : -len(_PLAIN_END) - 4]
+    start = _PLAIN_START + len(data).to_bytes(4, "big") + b"IDAT"
+    if len(data) > _PLAIN_MOST or not (picture.startswith(start) and picture.endswith(_PLAIN_END)):
+        return None
+    try:
+        lines = isal_zlib.decompress(data)
+    except isal_zlib.error:  # type: ignore[misc]  # isal's stub is wrong
+        return None
+    return lines if len(lines) == 32 * _SCANLINE and max(lines[::_SCANLINE]) <= 4 else None
+
+
+def _unfiltered(scanlines: list[bytes]) -> Bytes:
+    """Opening a picture costs Pillow more than decoding it, so give it one tall picture.
+
+    A black line above each stands for the nothing that its filters expect there.
+    """
+    from PIL import Image
+
+    data = zlib.compress(bytes(_SCANLINE).join([b"", *scanlines]), 0)
+    tall = Image.frombytes("RGB", (32, 33 * len(scanlines)), data, "zip", "RGB")
+    return np.frombuffer(tall.tobytes(), np.uint8).reshape(len(scanlines), -1)[:, -IMAGE_BYTES:]
+
+
+def _decode_any(picture: bytes) -> bytes:
+    from PIL import Image, UnidentifiedImageError
+
+    if len(picture) > MAX_PICTURE_BYTES:
+        raise CifarError("the picture is larger than the limit of 1 MiB, and so hardly 32x32")
+    try:
+        image = Image.open(BytesIO(picture), formats=("JPEG", "PNG"))
+        if image.size != IMAGE_SHAPE[:2]:
+            raise CifarError(f"the picture is {image.width}x{image.height}, expected 32x32")
+        if image.format == "PNG":
+            image.verify()  # Loading skips the checksums.
+            image = Image.open(BytesIO(picture), formats=("PNG",))
+            if picture[_BIT_DEPTH_AT] > 8:
+                raise CifarError("the picture has 16 bits a channel, and half would be lost")
+        if image.mode == "CMYK" or getattr(image, "is_animated", False):
+            raise CifarError("the picture is CMYK or animated, expected one RGB or grey frame")
+        if image.has_transparency_data:
+            image = image.convert("RGBA")  # type: ignore[assignment]
+            if min(image.tobytes("raw", "A")) < 255:
+                raise CifarError("the picture has transparency, which would be lost")
+        return (image if image.mode == "RGB" else image.convert("RGB")).tobytes()
+    except (CifarError, MemoryError):
+        raise
+    except UnidentifiedImageError:
+        raise CifarError("is not a PNG or JPEG picture, or its start is broken") from None
+    except Exception as error:  # A broken picture can fail in any way.
+        raise CifarError(f"the picture is broken ({error})") from None

@@ -1,0 +1,74 @@
+"""Zip archives. Their members are inflated side by side, and by ISA-L, which zipfile cannot do."""
+
+import copy
+import stat
+import zipfile
+from collections.abc import Iterator
+from functools import partial
+
+from isal.isal_zlib import crc32
+
+from ...core.errors import CifarError
+from ...records import compression
+from ...system.scratch import Extent, Scratch
+from ...system.storage import CHUNK_BYTES, File
+from ...system.threads import Crew
+from .members import LINK, Members, damaged
+
+DAMAGE = (zipfile.BadZipFile, EOFError, ValueError, NotImplementedError)
+
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+
+
+def read_zip(archive: File, members: Members, scratch: Scratch) -> None:
+    try:
+        with archive.open() as stream, zipfile.ZipFile(stream) as zipped:
+            crew, large = Crew(), []
+            for info in zipped.infolist():
+                _check_entry(info)
+                members.admit(info.filename, info.file_size)
+                if info.filename.endswith("/") and not info.file_size:
+                    zipped.open(info).close()  # This checks its name against its own header.
+                    continue
+                is_plain = stat.S_IFMT(info.external_attr >> 16) in (0, stat.S_IFREG)
+                extent = scratch.reserve(info.file_size)
+                members.add(info.filename, extent if is_plain else LINK)
+                if info.file_size > CHUNK_BYTES:
+                    large.append((info, extent))
+                else:
+                    _extract(zipped, info, extent, crew)
+            crew.map(lambda job: _extract(zipped, *job, crew), large)
+    except DAMAGE as error:
+        raise damaged(error) from error
+
+
+def _check_entry(info: zipfile.ZipInfo) -> None:
+    # zipfile checks neither: the second is one entry's length swallowing the next entry.
+    if info.header_offset < 0 or b"PK\x01\x02" in info.comment + info.extra:
+        raise damaged("bad directory entry")
+    if info.flag_bits & 1 or info.compress_type not in _METHODS:
+        message = f"{info.filename} is encrypted, or compressed with other than deflate"
+        raise CifarError(message, "unpack the archive and convert the folder")
+
+
+def _extract(zipped: zipfile.ZipFile, info: zipfile.ZipInfo, extent: Extent, crew: Crew) -> None:
+    extent.fill(crew.until_stopped(_chunks(zipped, info)))
+
+
+def _chunks(zipped: zipfile.ZipFile, info: zipfile.ZipInfo) -> Iterator[bytes]:
+    as_stored = copy.copy(info)
+    as_stored.compress_type, as_stored.file_size = zipfile.ZIP_STORED, info.compress_size
+    del as_stored.CRC
+    checksum = 0
+    with zipped.open(as_stored) as stream:
+        chunks = iter(partial(stream.read, CHUNK_BYTES), b"")
+        if info.compress_type == zipfile.ZIP_DEFLATED:
+            chunks = compression.decompress(chunks, compression.BARE)
+        try:
+            for chunk in chunks:
+                checksum = crc32(chunk, checksum)
+                yield chunk
+        except CifarError:
+            raise damaged(f"{info.filename} does not inflate") from None
+    if checksum != info.CRC:
+        raise damaged(f"{info.filename} does not match its checksum")

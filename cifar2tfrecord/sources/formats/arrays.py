@@ -1,0 +1,134 @@
+"""Images and labels as arrays: in memory, or lying in a file."""
+
+from collections.abc import Callable, Iterator, Mapping
+from math import prod
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.block import COARSE_LABEL, IMAGE_BYTES, IMAGE_SHAPE, LABEL, Block, Bytes, Labels
+from ...core.dataset import Part
+from ...core.errors import CifarError, blaming
+from ...core.pixels import packed
+
+IMAGE_SHAPES = (IMAGE_SHAPE, (3, 32, 32), (IMAGE_BYTES,))
+
+_UNSCALE = "give the pixels as they were before scaling, or np.rint(images * 255) if on [0, 1]"
+
+
+class StoredArray(NamedTuple):
+    """An array in a file, read a slice at a time: a memory map would grow, and die if it shrank."""
+
+    open: Callable[[], IO[bytes]]
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    fortran: bool = False
+
+    @property
+    def nbytes(self) -> int:
+        return prod(self.shape) * self.dtype.itemsize
+
+    def read(self, start: int, stop: int) -> NDArray[Any]:
+        shape, width = (stop - start, *self.shape[1:]), prod(self.shape[1:])
+        # In Fortran's order, each of a record's values lies in a run of its own.
+        runs, step = (width, 1) if self.fortran else (1, width)
+        values = np.empty((runs, step * shape[0]), self.dtype)
+        with self.open() as stream:
+            for number, run in enumerate(values.view(np.uint8)):
+                before = number * self.shape[0] + start * step
+                stream.seek(self.offset + before * self.dtype.itemsize)
+                if stream.readinto(run.data) != len(run):  # type: ignore[attr-defined]
+                    raise CifarError("the file shrank while it was being read")
+        return values.reshape(shape[::-1]).T if self.fortran else values.reshape(shape)
+
+
+Array = NDArray[Any] | StoredArray
+
+
+class Arrays(Part):
+    def __init__(self, name: str, images: Array, labels: Mapping[str, Array]) -> None:
+        with blaming(name):
+            _check_images(images)
+            self._labels = {key: as_labels(labels[key], key, images.shape[0]) for key in labels}
+        super().__init__(name, images.nbytes, images.shape[0])
+        self._images = images
+        self.planar = images.shape[1:] != IMAGE_SHAPE
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(self._labels)
+
+    def labels(self, key: str) -> Bytes:
+        return self._labels[key]
+
+    def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
+        for span in self.spans(start, stop):
+            labels: Labels = {key: values[span] for key, values in self._labels.items()}
+            yield Block(self._pixels(span), labels, span.start)
+
+    def _pixels(self, span: slice) -> Bytes:
+        images = _read(self._images, span)
+        if images.dtype != np.uint8:
+            if (stray := _first_stray(images)) is not None:
+                message = f"a pixel is {images[stray]:g}, expected a whole number from 0 to 255"
+                raise self.fault(span.start + stray[0], message, _UNSCALE)
+            if images.dtype.kind == "f" and span.start == 0 and images.max() == 1:
+                raise CifarError("the pixels are floats that go up to 1, expected 255", _UNSCALE)
+        if images.shape[1:] == IMAGE_SHAPE and not images.flags.c_contiguous:
+            return packed(images)  # Keras and torchvision hand out views of planes.
+        return np.ascontiguousarray(images, np.uint8).reshape(-1, IMAGE_BYTES)
+
+
+def in_memory(name: str, images: object, labels: object) -> Arrays:
+    by_key = labels if isinstance(labels, Mapping) else {LABEL: labels}
+    if by_key.keys() - {COARSE_LABEL} != {LABEL}:
+        message = f"the labels have the keys {list(by_key)!r:.80}"
+        raise CifarError(message, "give label and, if you have it, coarse_label", name)
+    try:
+        pixels = np.asarray(images)
+        arrays = {key: np.asarray(by_key[key]) for key in (LABEL, COARSE_LABEL) if key in by_key}
+    except (ValueError, TypeError, RuntimeError) as error:
+        hint = 'give (images, labels), or {"train": (images, labels), "test": (images, labels)}'
+        raise CifarError(f"cannot be made into arrays ({error})", hint, name) from error
+    return Arrays(name, pixels, arrays)
+
+
+def as_labels(array: Array, key: str, records: int) -> Bytes:
+    shape = array.shape
+    if array.dtype.kind not in "iuf" or shape not in ((records,), (records, 1)):
+        hint = "give one whole number for each image"
+        if len(shape) == 2 and shape[0] == records and array.dtype.kind in "biuf":
+            hint = "if they are one-hot, give labels.argmax(axis=1)"
+        elif array.dtype.kind in "SU":
+            hint = "names, labels = np.unique(labels, return_inverse=True) numbers them"
+        raise CifarError(
+            f"{key} is {array.dtype} {shape}, expected {records:,} whole numbers", hint
+        )
+    labels = _read(array, slice(0, records)).reshape(-1)
+    if (stray := _first_stray(labels)) is not None:
+        message = f"{key} is {labels[stray]:g}, expected a whole number from 0 to 255"
+        raise CifarError(message, "number the classes from 0; there can be 256", record=stray[0])
+    return labels.astype(np.uint8)
+
+
+def _check_images(images: Array) -> None:
+    if images.dtype.kind not in "iuf" or images.shape[1:] not in IMAGE_SHAPES:
+        raise CifarError(
+            f"the images are {images.dtype} {images.shape}",
+            "give whole numbers as (N, 32, 32, 3), (N, 3, 32, 32) or (N, 3072)",
+        )
+    if not images.shape[0]:
+        raise CifarError("there are no records")
+
+
+def _read(array: Array, span: slice) -> NDArray[Any]:
+    return array.read(span.start, span.stop) if isinstance(array, StoredArray) else array[span]
+
+
+def _first_stray(values: NDArray[Any]) -> tuple[int, ...] | None:
+    """The place of the first value that is not exactly a byte."""
+    with np.errstate(invalid="ignore"):
+        stray = values.astype(np.uint8) != values
+    return tuple(map(int, np.argwhere(stray)[0])) if stray.any() else None

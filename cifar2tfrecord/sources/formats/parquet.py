@@ -1,0 +1,131 @@
+"""Parquet with a column of pictures, as Hugging Face keeps CIFAR."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import accumulate
+from typing import Any
+
+from ...core.block import BLOCK_RECORDS, COARSE_LABEL, LABEL, Block, Bytes
+from ...core.dataset import Part
+from ...core.errors import CifarError, blaming
+from ...core.text import listed
+from ...records import pictures
+from ...system.scratch import Scratch
+from ...system.storage import CHUNK_BYTES, File
+from ..classnames import cleaned
+from .arrays import as_labels
+
+MAX_ROWS_PER_BYTE = 10
+
+_PICTURE_COLUMNS = ("img", "image")
+_LABEL_COLUMNS = {LABEL: ("fine_label", "label", "labels"), COARSE_LABEL: ("coarse_label",)}
+
+
+class Parquet(Part):
+    def __init__(self, file: File) -> None:
+        self._file = file
+        with _opened(file) as table:
+            super().__init__(file.path, file.size, table.metadata.num_rows)
+            if not 0 < self.count() <= MAX_ROWS_PER_BYTE * file.size:
+                raise CifarError(f"declares {self.count():,} rows in {file.size:,} bytes")
+            self._column, columns = _columns(table.schema_arrow)
+            values = table.read(columns.values(), use_threads=False)
+            self._labels = {
+                key: as_labels(values[column].to_numpy(), column, self.count())
+                for key, column in columns.items()
+            }
+            for key, column in columns.items():
+                if names := _names(table.schema_arrow, column):
+                    self.class_names[key] = cleaned(names)
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(self._labels)
+
+    def labels(self, key: str) -> Bytes:
+        return self._labels[key]
+
+    def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
+        stop = self.count() if stop is None else stop
+        for first, column in self._pictures(start):
+            span = slice(max(start, first), min(stop, first + len(column)))
+            if span.start < span.stop:
+                yield self._block(column[span.start - first : span.stop - first], span)
+            if span.stop == stop:
+                return
+        raise CifarError("the parquet file has fewer pictures than labels")
+
+    def _pictures(self, start: int) -> Iterator[tuple[int, Any]]:
+        """From the group of rows that holds `start`, each with the number of its first row."""
+        with _opened(self._file) as table:
+            sizes = [table.metadata.row_group(n).num_rows for n in range(table.num_row_groups)]
+            skipped = sum(end <= start for end in accumulate(sizes))
+            first, groups = sum(sizes[:skipped]), range(skipped, len(sizes))
+            for batch in table.iter_batches(BLOCK_RECORDS, groups, [self._column], False):
+                column = batch.column(0)
+                yield first, column.flatten()[0] if "." in self._column else column
+                first += len(column)
+
+    def _block(self, column: Any, span: slice) -> Block:
+        def blame(index: int, message: str) -> CifarError:
+            return self.fault(span.start + index, message)
+
+        encoded = column.to_pylist()
+        if None in encoded:
+            raise blame(encoded.index(None), "the row holds no picture, or only its path")
+        labels = {key: values[span] for key, values in self._labels.items()}
+        return Block(pictures.decode(encoded, blame), labels, span.start)
+
+
+def read(files: Sequence[File], scratch: Scratch) -> list[Part]:
+    return [Parquet(file) for file in files]
+
+
+def holds_images(file: File) -> bool:
+    """One that cannot be read counts, so that it is refused and not dropped."""
+    with suppress(CifarError), _opened(file) as table:
+        return not set(table.schema_arrow.names).isdisjoint(_PICTURE_COLUMNS)
+    return True
+
+
+@contextmanager
+def _opened(file: File) -> Iterator[Any]:
+    with blaming(file.path), file.open() as stream:
+        try:
+            import pyarrow
+            from pyarrow.parquet import ParquetFile
+        except ImportError as error:
+            hint = "run `pip install pyarrow`, or install cifar2tfrecord with its [parquet] extra"
+            raise CifarError(f"reading parquet needs pyarrow ({error})", hint) from error
+        try:
+            yield ParquetFile(
+                stream, buffer_size=CHUNK_BYTES, pre_buffer=False, page_checksum_verification=True
+            )
+        except (pyarrow.ArrowException, OSError, ValueError, KeyError) as error:
+            reason = " ".join(str(error).split())
+            raise CifarError(f"the parquet file is damaged or cut short ({reason:.120})") from error
+
+
+def _columns(schema: Any) -> tuple[str, dict[str, str]]:
+    """The column of picture bytes, and that of each label."""
+
+    def first_of(names: Sequence[str]) -> str | None:
+        return next((name for name in names if name in schema.names), None)
+
+    labels = {key: name for key, names in _LABEL_COLUMNS.items() if (name := first_of(names))}
+    picture = first_of(_PICTURE_COLUMNS)
+    kind = str(schema.field(picture).type) if picture else ""
+    if picture and LABEL in labels and re.match(r"(struct<.*bytes: )?(large_)?binary", kind):
+        return f"{picture}.bytes" if kind.startswith("struct") else picture, labels
+    found = listed([f"{field.name} ({field.type!s:.40})" for field in schema])
+    hint = "pictures are PNG or JPEG bytes in img or image, and labels in label or fine_label"
+    raise CifarError(f"has the columns {found}", hint)
+
+
+def _names(schema: Any, column: str) -> list[str]:
+    with suppress(KeyError, TypeError, ValueError):
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        return [str(name) for name in features[column]["names"]]
+    return []

@@ -1,0 +1,189 @@
+"""Data that is probably wrong, and unusual data that is not. test_real_checks.py has the rest."""
+
+import json
+
+import numpy as np
+import pytest
+
+import forms
+import samples
+from cifar2tfrecord import convert, inspect, load_arrays, load_batches, verify
+from samples import TEST, TRAIN, lines, pair, record_numbers, refused, rows, run, write
+
+IMAGES, LABELS = pair(TRAIN)
+SORTED = samples.pictures(200), np.arange(200) // 20
+
+
+def with_zero_tail():
+    return {"a.bin": rows(range(30)) + bytes(30 * 3073)}
+
+
+def with_heading(heading):
+    return samples.cifar10_files() | {"batches.meta.txt": lines([heading, *"abcdefghij"])}
+
+
+WRONG = {
+    "zero tail": ("blank", with_zero_tail(), "a.bin, record 30: 30 images in a row .* 30 to 59"),
+    "test is a batch": (
+        "overlap",
+        samples.cifar10_files() | {"test_batch.bin": rows(range(16, 20))},
+        "test_batch.bin, record 0: 4 of the 4 test images .*data_batch_5.bin, record 0",
+    ),
+    "a fifth leaks": (
+        "overlap",
+        forms.rows(
+            {"train": pair(range(9)), "val": pair(range(4, 29)), "test": pair([40])},
+            samples.names(),
+        ),
+        "val.bin, record 0: 5 of the 25 validation images",
+    ),
+    "interleaved rows": (
+        "scrambled",
+        {"a.bin": np.column_stack([LABELS, IMAGES.reshape(-1, 3072)]).astype("u1").tobytes()},
+        "a.bin: the images are scrambled(?s:.*)--pixels interleaved",
+    ),
+    "reshaped planes": (
+        "scrambled",
+        {"a.npz": samples.npz(x=samples.planes(TRAIN).reshape(-1, 32, 32, 3), y=LABELS)},
+        "scrambled(?s:.*)--pixels planes",
+    ),
+    "name": ("heading", with_heading("name"), "'name', looks like a heading"),
+    "comment": ("heading", with_heading("# CIFAR-10 classes"), "no record has the last, 'j'"),
+}
+
+
+@pytest.mark.parametrize(("check", "files", "message"), WRONG.values(), ids=WRONG)
+def test_wrong_data_is_refused_described_and_can_be_allowed(tmp_path, out, check, files, message):
+    source = write(tmp_path / "source", files)
+    with refused(message) as error:
+        convert(source, out)
+    assert (error.value.check, out.exists()) == (check, False)
+    assert error.value.hint.endswith(f"--allow {check}")
+    [warning] = inspect(source).warnings
+    assert warning[-40:] == error.value.finding[-40:]
+
+    assert run("convert", source, out, "--shards", 1, "--allow", check).returncode == 0
+    assert verify(out, source=source).faults == []
+    convert(out, tmp_path / "resharded", shards=3)
+
+    samples.forget_choices(out)
+    assert [fault.check for fault in verify(out).faults] == [check]
+    assert verify(out, allow=[check]).ok
+    assert len(load_arrays(out)[0]) > 0
+
+
+@pytest.mark.parametrize("case", ["zero tail", "interleaved rows"])
+@pytest.mark.parametrize("load", [load_arrays, load_batches])
+def test_loaders_refuse_a_damaged_or_scrambled_source(tmp_path, case, load):
+    check, files, message = WRONG[case]
+    with refused(message):
+        load(write(tmp_path / "source", files))
+    load(tmp_path / "source", allow=check)
+
+
+@pytest.mark.parametrize("form", [forms.rows, forms.pickles, forms.npy_files, forms.our_schema])
+def test_a_stated_order_is_read_rightly(tmp_path, out, form):
+    """Each form is given images that leave the other order's bytes in it."""
+    is_planar = form in (forms.rows, forms.pickles)
+    wrong = (
+        IMAGES.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
+        if is_planar
+        else forms.as_planes(IMAGES).reshape(IMAGES.shape)
+    )
+    source = write(
+        tmp_path / "source",
+        form({"train": (wrong, LABELS), "test": (wrong[:1], LABELS[:1])}, samples.names()),
+    )
+    order = "interleaved" if is_planar else "planes"
+    with refused(f"--pixels {order}"):
+        convert(source, out, allow="overlap")
+    convert(source, out, pixels=order, allow="overlap")
+    assert record_numbers(out) == list(TRAIN)
+    assert verify(out, source=source).ok
+
+
+def test_one_scrambled_file_among_sound_ones_is_named(tmp_path, out):
+    files = WRONG["interleaved rows"][1] | {"b.bin": rows(range(30, 70))}
+    with refused("a.bin: the images are scrambled"):
+        convert(write(tmp_path / "source", files), out)
+
+
+def test_a_tail_of_sorted_data_is_refused_and_stratify_balances_it(out):
+    with refused("validation has 20 records of class 9 and train has 0(?s:.*)--stratify"):
+        convert(SORTED, out, validation=20)
+    with refused("chance would put about"):
+        convert((SORTED[0], SORTED[1] // 5), out, validation=50)
+    convert(SORTED, out, validation=25, stratify=True, shards=3)
+    held = [n for n in range(200) if n % 20 >= (17 if n < 100 else 18)]
+    assert np.array_equal(load_arrays(out, "validation")[0], SORTED[0][held])
+    assert np.array_equal(load_arrays(out)[0], np.delete(SORTED[0], held, axis=0))
+    assert verify(out, source=SORTED).faults == []
+    assert not verify(out, source=(SORTED[0][::-1], SORTED[1])).ok
+
+
+def test_verify_reports_a_class_that_is_only_in_validation(out):
+    convert(SORTED, out, validation=20, allow="unbalanced")
+    samples.forget_choices(out)
+    assert [fault.check for fault in verify(out).faults] == ["unbalanced"]
+
+
+def test_a_tail_that_oversampling_leaks_into_is_refused(out):
+    with refused("10 of the 10 validation images are also in train"):
+        convert(pair([*TRAIN, *TRAIN]), out, validation=10)
+
+
+def test_labels_from_1_are_remarked_on(tmp_path, out):
+    source = write(tmp_path / "a", {"a.npz": samples.npz(x=IMAGES, y=LABELS + 1)})
+    assert "Classes with no records: 0\n" in run("convert", source, out).stdout
+    with refused("label is 10, expected 0 to 9(?s:.*)count from 1"):
+        convert(source, out, class_names=samples.names())
+
+
+NOISE = np.random.default_rng(0).integers(0, 256, (300, 32, 32, 3), np.uint8)
+PICTURES, CLASSES = samples.pictures(300), np.arange(300) % 10
+FEW_BLACK = np.where(np.arange(300)[:, None, None, None] % 150 < 12, 0, PICTURES)
+OFFICIAL_NAMES = "airplane automobile bird cat deer dog frog horse ship truck"
+
+
+def divided(images, labels=CLASSES):
+    return {"train": (images[:150], labels[:150]), "test": (images[150:], labels[150:])}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        pytest.param(divided(NOISE), id="noise"),
+        pytest.param(divided(PICTURES[..., :1].repeat(3, axis=3)), id="grey"),
+        pytest.param(divided(NOISE[:, :1, :1].repeat(32, 1).repeat(32, 2)), id="flat colours"),
+        pytest.param(divided(FEW_BLACK), id="a few black"),
+        pytest.param(divided(PICTURES[[*range(297), 0, 1, 200]]), id="a few repeated"),
+        pytest.param(pair([*TRAIN] * 8), id="oversampled"),
+        pytest.param(divided(PICTURES, CLASSES % 9), id="the last class left out"),
+        pytest.param(
+            {"train": pair(TEST), "validation": (PICTURES, CLASSES // 9)}, id="own validation"
+        ),
+    ],
+)
+def test_unusual_data_needs_no_flag(out, source):
+    convert(source, out, class_names=OFFICIAL_NAMES.split())
+    assert verify(out, source=source).faults == []
+    assert samples.manifest(out)["cifar2tfrecord_format"] == 1
+
+
+def test_inspect_counts_duplicates_and_conflicts(tmp_path):
+    arrays = {
+        "x_train": samples.images([0, 1, 1, 2, 2]),
+        "y_train": [0, 1, 1, 2, 3],
+        "x_test": samples.images([0, 1, 5]),
+        "y_test": [0, 4, 5],
+    }
+    path = samples.saved(tmp_path / "a.npz", samples.npz(**arrays))
+    splits = json.loads(run("inspect", path, "--json").stdout)["splits"]
+    assert splits["train"]["duplicates"] == {"within": 2, "across": {}, "conflicting": 1}
+    assert splits["test"]["duplicates"] == {"within": 0, "across": {"train": 2}, "conflicting": 1}
+
+
+def test_other_data_is_not_official(converted):
+    result = run("verify", converted, "--official")
+    assert (result.returncode, run("verify", converted).returncode) == (1, 0)
+    assert "train is not an official split" in result.stderr

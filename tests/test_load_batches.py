@@ -1,0 +1,178 @@
+"""The sampler, through load_batches. test_load_dataset.py holds TensorFlow to the same batches."""
+
+import sys
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import samples
+from cifar2tfrecord import CifarDataSet, convert, load_batches
+from cifar2tfrecord.loaders import store
+from samples import TEST, TRAIN, refused
+
+NOISE = np.random.default_rng(0).integers(1, 256, (50, 32, 32, 3), np.uint8)
+
+
+def indexes(batches):
+    return [batch["index"].tolist() for batch in batches]
+
+
+def order(batches):
+    return [index for batch in indexes(batches) for index in batch]
+
+
+def plain_variants(image, crop):
+    """Every way to pad, slice and mirror an image, done slowly."""
+    padded = np.pad(image, ((crop, crop), (crop, crop), (0, 0)))
+    variants = {}
+    for top in range(2 * crop + 1):
+        for left in range(2 * crop + 1):
+            window = padded[top : top + 32, left : left + 32]
+            variants[window.tobytes()] = top, left, False
+            variants[window[:, ::-1].tobytes()] = top, left, True
+    return variants
+
+
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_every_image_is_a_plain_pad_slice_and_mirror_and_all_are_evenly_drawn(monkeypatch, on_disk):
+    monkeypatch.setattr(store, "MAX_RECORDS_IN_MEMORY", 0 if on_disk else 50)
+    options = {"shuffle": True, "crop": 4, "flip": True, "scale": False, "with_index": True}
+    batches = load_batches((NOISE, np.arange(50)), batch_size=16, seed=0, **options)
+    variants = [plain_variants(image, 4) for image in NOISE]
+    drawn = [[] for _ in NOISE]
+    for _ in range(324):
+        for batch in batches:
+            assert np.array_equal(batch["label"], batch["index"])
+            for image, index in zip(batch["image"], batch["index"], strict=True):
+                drawn[index].append(variants[index][image.tobytes()])
+    counts = Counter(variant for some in drawn for variant in some)
+    assert len(counts) == 81 * 2
+    assert sum((count - 100) ** 2 / 100 for count in counts.values()) < 240  # chi-squared, 161 df
+    assert min(len(set(some)) for some in drawn) > 110  # anew in each epoch
+    assert min(len(set(some)) for some in zip(*drawn, strict=True)) > 30  # and for each image
+
+
+@pytest.mark.parametrize(("crop", "flip"), [(0, True), (1, False), (31, True)])
+def test_crop_and_flip_work_apart_and_at_the_limit(crop, flip):
+    batches = load_batches((NOISE[:1], [0]), crop=crop, flip=flip, scale=False, seed=0)
+    variants = plain_variants(NOISE[0], crop)
+    sides = {variants[image.tobytes()][2] for _ in range(99) for image, _ in batches}
+    assert sides == {False, flip}
+
+
+def test_every_record_is_as_likely_at_every_place_and_beside_every_other():
+    batches = load_batches(
+        samples.pair(range(6)), batch_size=6, shuffle=True, with_index=True, seed=3, scale=False
+    )
+    counts = Counter(tuple(order(batches)) for _ in range(7200))
+    assert len(counts) > 715
+    assert sum((count - 10) ** 2 / 10 for count in counts.values()) < 880  # chi-squared, 719 df
+
+
+def test_each_pass_is_the_next_epoch_and_any_can_be_had_from_any_step(converted):
+    options = {"batch_size": 6, "shuffle": True, "with_index": True, "seed": 5}
+    batches = load_batches(converted, **options)
+    assert (len(batches), batches.seed, batches.class_names) == (4, 5, samples.names())
+    first, second, third = (indexes(batches) for _ in range(3))
+    assert first != second != third
+    assert sorted(index for batch in second for index in batch) == list(TRAIN)
+    assert indexes(batches.epoch(1, step=2)) == second[2:]
+    assert indexes(load_batches(converted, **options, initial_epoch=2)) == third
+    served = CifarDataSet(converted, seed=5).next_train_batch(40)[0][:, 0, 0, 0]
+    assert np.rint((served + 0.5) * 255).tolist() == order(batches.epoch(0)) + order(
+        batches.epoch(1)
+    )
+
+
+@pytest.mark.parametrize("load", [lambda path: load_batches(path, shuffle=True), CifarDataSet])
+def test_with_no_seed_numpys_global_generator_governs(converted, load):
+    def two_seeds(global_seed):
+        np.random.seed(global_seed)
+        return load(converted).seed, load(converted).seed
+
+    assert two_seeds(1) == two_seeds(1)
+    assert len({*two_seeds(1), *two_seeds(2)}) == 4
+
+
+def test_normalize_uses_the_train_splits_statistics_and_pads_with_black(converted):
+    train = samples.images(TRAIN) / 255
+    mean, std = train.mean(axis=(0, 1, 2)), train.std(axis=(0, 1, 2))
+    for split, numbers in ("train", TRAIN), ("test", TEST):
+        for normalize in True, (mean, std):
+            [(images, _)] = load_batches(converted, split, batch_size=20, normalize=normalize)
+            assert np.allclose(images, (samples.images(numbers) / 255 - mean) / std, atol=1e-5)
+    [(images, _)] = load_batches((NOISE, [0] * 50), batch_size=50, crop=4, normalize=(0.5, 0.25))
+    assert images.min() == pytest.approx(-2)
+    with refused("there is none here"):
+        load_batches({"test": samples.pair(TEST)}, "test", normalize=True)
+
+
+def test_a_batch_is_the_callers_to_keep_and_to_change(converted):
+    for scale in True, False:
+        batches = load_batches(converted, batch_size=6, scale=scale, with_index=True)
+        kept = list(batches)
+        copies = [{key: array.copy() for key, array in batch.items()} for batch in kept]
+        for array in kept[0].values():
+            assert array.flags.c_contiguous
+            array[:] = 0
+        for batch, copy in [
+            *zip(kept[1:], copies[1:], strict=True),
+            *zip(batches, copies, strict=True),
+        ]:
+            assert all(np.array_equal(batch[key], copy[key]) for key in copy)
+
+
+@pytest.mark.parametrize("drop_remainder", [False, True])
+@pytest.mark.parametrize(
+    ("records", "parts", "size"), [(9, 2, 4), (7, 2, 4), (13, 3, 2), (3, 2, 1), (8, 2, 3)]
+)
+def test_every_part_has_the_same_number_of_batches(records, parts, size, drop_remainder):
+    options = {"batch_size": size, "drop_remainder": drop_remainder, "with_index": True}
+    loads = [
+        load_batches(samples.pair(range(records)), part=(i, parts), shuffle=True, **options)
+        for i in range(parts)
+    ]
+    epochs = [indexes(batches) for batches in loads]
+    assert len({*map(len, loads), *map(len, epochs)}) == 1
+    for part, epoch in enumerate(epochs):
+        served = [index for batch in epoch for index in batch]
+        assert all(
+            len(batch) == size if drop_remainder else 0 < len(batch) <= size for batch in epoch
+        )
+        assert len(set(served)) == len(served) or size == 1
+        assert set(served) <= set(range(part, records, parts))
+        assert drop_remainder or len(set(served)) == len(range(part, records, parts))
+
+
+def test_single_records_come_in_source_order(converted):
+    records = load_batches(converted, one_hot=True)
+    assert len(records) == 20
+    assert [label.argmax() for _, label in records] == samples.labels(TRAIN).tolist()
+    assert [image.shape for image, _ in records.epoch(0, step=18)] == [(32, 32, 3)] * 2
+
+
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_an_open_split_keeps_its_data_through_an_overwrite(converted, monkeypatch, on_disk):
+    monkeypatch.setattr(store, "MAX_RECORDS_IN_MEMORY", 0 if on_disk else 20)
+    batches = load_batches(converted, batch_size=20, scale=False)
+    convert(samples.pair(range(30, 50)), converted, shards=2, overwrite=True)
+    assert np.array_equal(next(iter(batches))[0], samples.images(TRAIN))
+
+
+LARGE = """
+import numpy as np
+from cifar2tfrecord import load_batches
+images = np.broadcast_to(np.uint8(7), (250_001, 3072))
+labels = np.arange(250_001) // 2501
+batches = load_batches((images, labels), batch_size=128, shuffle=True, scale=False)
+classes = [len(set(labels.tolist())) for _, labels in batches]
+print(min(classes[:-1]), open("/proc/self/status").read().split("RssAnon:")[1].split()[0])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_large_sorted_split_is_shuffled_in_full_in_flat_memory():
+    fewest_classes, kilobytes = map(int, samples.run_python(LARGE).split())
+    assert fewest_classes > 55
+    assert kilobytes < 120_000
