@@ -9,7 +9,6 @@ from ..core.block import IMAGE_SHAPE, LABEL, Bytes, Places
 from ..core.dataset import Dataset, Part
 from ..core.errors import CifarError
 from ..core.holdout import Share, derive
-from ..core.pixels import interleaved
 from ..core.splits import VALIDATION
 from ..core.text import counted
 from ..system.threads import Crew
@@ -23,7 +22,10 @@ class Comparison:
 
     def __init__(self, source: Dataset) -> None:
         survey = Survey(source)
-        Crew().visit(source, source.all_parts(), survey.add)
+        parts = source.all_parts()
+        Crew.reading(parts).visit(
+            source, parts, lambda p, block: survey.add(p, block.interleaved())
+        )
         self._source = source
         self.evidence = Evidence.of(survey.of(source.splits), source.class_names)
 
@@ -80,11 +82,11 @@ def _first_difference(notes: Notes, original: Seen, places: Places) -> Iterator[
 
 
 def _pixels(part: Part, record: int) -> Bytes:
-    return next(Dataset({}, {}).read(part, record, record + 1)).pixels
+    return next(Dataset({}, {}).read(part, record, record + 1)).interleaved().pixels
 
 
 def _describe(found: Bytes, wanted: Bytes) -> tuple[str, str | None]:
-    if np.array_equal(interleaved(found), wanted):
+    if np.array_equal(found.reshape(3, -1).T, wanted.reshape(-1, 3)):
         message = "pixels are stored as planes (3, 32, 32), which read_and_decode would scramble"
         return message, "convert with --pixels planes mends them"
     found, wanted = found.reshape(IMAGE_SHAPE), wanted.reshape(IMAGE_SHAPE)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from ..core.block import Block, Bytes, Labels
+from ..core.block import Block, Bytes, Labels, Places
 from ..core.dataset import Dataset, Part
 from ..core.pixels import Roughness, roughness
 
@@ -64,17 +64,21 @@ class Seen:
 
 
 class Survey:
-    """Is shown blocks, from any thread, in any order and any number of times."""
+    """Is shown interleaved blocks, from any thread and in any order."""
 
     def __init__(self, dataset: Dataset) -> None:
         self._sample = max(2, min(SAMPLE, _ALL_SAMPLES // (1 + len(dataset.all_parts()))))
-        self._blocks: dict[Part, list[tuple[int, Fingerprints, Labels]]] = defaultdict(list)
+        self._blocks: dict[Part, list[tuple[slice | Places, Fingerprints, Labels]]] = defaultdict(
+            list
+        )
         self._roughness: dict[Part, Roughness] = {}
 
     def add(self, part: Part, block: Block) -> None:
         labels = {key: values.copy() for key, values in block.labels.items()}
-        self._blocks[part].append((block.first, fingerprints_of(block.pixels), labels))
-        if block.first == 0:
+        first, last = block.first, int(block.places[-1])
+        places = slice(first, last + 1) if last - first < block.records else block.places
+        self._blocks[part].append((places, fingerprints_of(block.pixels), labels))
+        if first == 0:
             spread = block.pixels[:: max(1, block.records // self._sample)]
             self._roughness[part] = roughness(spread[: self._sample])
 
@@ -85,8 +89,8 @@ class Survey:
     def _notes(self, part: Part) -> Notes:
         fingerprints = np.empty(part.count(), np.uint64)
         labels = {key: np.empty(part.count(), np.uint8) for key in part.keys}
-        for first, some, some_labels in self._blocks.pop(part):
-            fingerprints[first : first + len(some)] = some
+        for places, some, some_labels in self._blocks.pop(part):
+            fingerprints[places] = some
             for key, values in some_labels.items():
-                labels[key][first : first + len(some)] = values
+                labels[key][places] = values
         return Notes(part, fingerprints, labels, self._roughness[part])

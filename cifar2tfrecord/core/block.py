@@ -1,6 +1,6 @@
 """What a record is, and the block of records that every reader yields and every job consumes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,11 +23,20 @@ BLOCK_RECORDS = 256
 
 
 class Block(NamedTuple):
-    """Consecutive records of one part."""
+    """Some records of one part."""
 
     pixels: Bytes  # (N, 3072), perhaps a view, but each row contiguous
     labels: Labels
-    first: int  # the number of the first record in its part
+    places: Places  # the number of each record in its part
+    planar: bool = False  # whether the rows are still planes, as they were stored
+
+    @classmethod
+    def at(cls, first: int, pixels: Bytes, labels: Labels) -> "Block":
+        return cls(pixels, labels, np.arange(first, first + len(pixels)))
+
+    @property
+    def first(self) -> int:
+        return int(self.places[0])
 
     @property
     def records(self) -> int:
@@ -35,4 +44,23 @@ class Block(NamedTuple):
 
     def take(self, which: slice | Places) -> "Block":
         labels = {key: values[which] for key, values in self.labels.items()}
-        return Block(self.pixels[which], labels, self.first)
+        return Block(self.pixels[which], labels, self.places[which], self.planar)
+
+    def moved_to(self, rows: Bytes) -> "Block":
+        """The same records, with their pixels copied into `rows` and interleaved on the way."""
+        if self.planar:  # This is the only transpose.
+            copy_images(self.pixels.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), rows)
+        else:
+            rows[:] = self.pixels
+        return Block(rows, self.labels, self.places)
+
+    def interleaved(self) -> "Block":
+        return self.moved_to(np.empty_like(self.pixels, order="C")) if self.planar else self
+
+
+def copy_images(images: NDArray[Any], rows: Bytes) -> Bytes:
+    """Copy any view (N, 32, 32, 3). NumPy is three times as fast at that a channel at a time."""
+    target = rows.reshape(-1, *IMAGE_SHAPE)
+    for channel in range(3):
+        target[..., channel] = images[..., channel]
+    return rows

@@ -10,7 +10,6 @@ import numpy as np
 from .arguments import one_of
 from .block import BLOCK_RECORDS, Block, Bytes, ClassNames, Labels
 from .errors import CifarError, blaming
-from .pixels import interleaved
 
 
 class Choices(NamedTuple):
@@ -79,11 +78,11 @@ class Dataset:
         return sum(part.count() for part in self.parts(split))
 
     def read(self, part: Part, start: int = 0, stop: int | None = None) -> Iterator[Block]:
-        """The one way in: blocks of interleaved pixels, whose labels are known classes."""
+        """The one way in: blocks that know their pixel order, with labels of known classes."""
         with blaming(part.name):
             for block in part.blocks(start, stop):
                 self._check_labels(part, block)
-                yield block._replace(pixels=interleaved(block.pixels)) if part.planar else block
+                yield block._replace(planar=True) if part.planar else block
 
     def classes(self, key: str, labels: Iterable[Bytes] | None = None) -> list[str]:
         """The names of a label's classes or, where there are none, numbers up to its largest."""
@@ -110,9 +109,3 @@ class Dataset:
                 hint += "; if the labels count from 1, subtract 1 from them"
             message = f"{key} is {labels[at]}, expected 0 to {len(names) - 1}"
             raise part.fault(block.first + at, message, hint)
-
-
-def known_records(parts: Iterable[Part]) -> int | None:
-    """The total, if it is known without reading."""
-    counts = [part.records for part in parts]
-    return None if None in counts else sum(filter(None, counts))

@@ -3,7 +3,6 @@
 from functools import cache
 from math import sqrt
 from threading import Lock
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,20 +17,6 @@ AS_READ, AS_PLANES, UNPLANED = range(3)
 # In a wrong order photographs are over twice as rough, and still 1.3 times under heavy noise.
 SMOOTHER = 1.2
 _FAINT = 3_000  # A total step this small, half a level between neighbours, is evidence of nothing.
-
-
-def packed(images: NDArray[Any]) -> Bytes:
-    """Copy a view (N, 32, 32, 3) into rows (N, 3072)."""
-    result = np.empty(images.shape, np.uint8)
-    # NumPy is three times as fast a channel at a time as all at once.
-    for channel in range(3):
-        result[..., channel] = images[..., channel]
-    return result.reshape(-1, IMAGE_BYTES)
-
-
-def interleaved(planes: Bytes) -> Bytes:
-    """Rows of red, green and blue planes, as rows of pixels. This is the only transpose."""
-    return packed(planes.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1))
 
 
 def roughness(pixels: Bytes) -> Roughness:

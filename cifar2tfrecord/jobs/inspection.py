@@ -14,7 +14,7 @@ from ..checks.repeats import Duplicates, count_duplicates
 from ..checks.survey import Seen, Survey
 from ..core.arguments import AnyPath, PixelOrder, local_path
 from ..core.block import IMAGE_SHAPE, LABEL, Block, Bytes, ClassNames
-from ..core.dataset import Dataset, Part, known_records
+from ..core.dataset import Dataset, Part
 from ..core.errors import CifarError
 from ..core.pixels import Moments
 from ..shards.reading import Shard
@@ -109,10 +109,11 @@ def _read(dataset: Dataset, progress: Progress | None) -> tuple[Evidence, dict[s
     split_of = {part: split for split, parts in dataset.splits.items() for part in parts}
 
     def take(part: Part, block: Block) -> None:
+        block = block.interleaved()
         survey.add(part, block)
         moments[split_of[part]].add(block.pixels)
 
-    Crew(progress, known_records(split_of)).visit(dataset, split_of, take)
+    Crew.reading(split_of, progress).visit(dataset, split_of, take)
     return Evidence.of(survey.of(dataset.splits), dataset.class_names), moments
 
 
@@ -121,14 +122,12 @@ def _examples(dataset: Dataset, splits: Iterable[Seen]) -> dict[int, list[Bytes]
     examples: dict[int, list[Bytes]] = defaultdict(list)
     for notes in (notes for seen in splits for notes in seen.notes):
         labels = notes.labels[LABEL]
-        wanted = set()
+        wanted: list[int] = []
         for label in np.flatnonzero(np.bincount(labels)).tolist():
             room = EXAMPLES_PER_CLASS - len(examples[label])
-            wanted.update(np.flatnonzero(labels == label)[:room].tolist())
+            wanted += np.flatnonzero(labels == label)[:room].tolist()
         for block in dataset.read(notes.part, min(wanted), max(wanted) + 1) if wanted else ():
-            for record in sorted(
-                wanted.intersection(range(block.first, block.first + block.records))
-            ):
-                image = block.pixels[record - block.first].reshape(IMAGE_SHAPE)
-                examples[int(labels[record])].append(image.copy())
+            kept = block.take(np.flatnonzero(np.isin(block.places, wanted))).interleaved()
+            for pixels, label in zip(kept.pixels, kept.labels[LABEL].tolist(), strict=True):
+                examples[label].append(pixels.reshape(IMAGE_SHAPE))
     return examples

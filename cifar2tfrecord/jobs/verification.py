@@ -9,7 +9,6 @@ from ..checks.judging import faults_in
 from ..checks.recognition import Verdict, has_published_digests, recognise, wholes
 from ..checks.scanning import Scan
 from ..core.arguments import CHECKS, Paths, PixelOrder, check_names
-from ..core.dataset import known_records
 from ..core.errors import CifarError
 from ..core.text import counted, listed
 from ..shards.listing import Listing, list_paths
@@ -88,7 +87,7 @@ def verify(
     allow = check_names(allow)
     result = Verification()
     listings = list_paths(stated_paths(path), result.faults.append)
-    crew = Crew(progress, known_records(shard for some in listings for shard in some.shards))
+    crew = Crew.reading([shard for some in listings for shard in some.shards], progress)
     for listing in listings:
         scan = Scan(listing, crew)
         allowed = scan.dataset.choices.allowing(allow).allow

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..core.arguments import PixelOrder, whole_number
-from ..core.block import IMAGE_BYTES, IMAGE_SHAPE, LABEL, Bytes
+from ..core.block import IMAGE_BYTES, IMAGE_SHAPE, LABEL, Block, Bytes
 from ..core.dataset import Dataset
 from ..core.errors import CifarError, blaming
 from ..sources.inputs import Source
@@ -41,8 +41,8 @@ def read_arrays(dataset: Dataset, split: str, label: str) -> tuple[Bytes, Intege
     with blaming():
         images = np.empty((count_records(dataset, split), IMAGE_BYTES), np.uint8)
 
-    def put(at: int, pixels: Bytes) -> None:
-        images[at : at + len(pixels)] = pixels
+    def put(at: int, block: Block) -> Block:
+        return block.moved_to(images[at : at + block.records])
 
     labels = read_split(dataset, split, label, put)
     return images.reshape(-1, *IMAGE_SHAPE), labels.astype(np.int64)

@@ -93,7 +93,7 @@ class Batches:
         starts = feed.store.row_of(index, mirrored) * IMAGE_BYTES + self._offsets[window]
         images: Any = windows(feed.rows.reshape(-1), IMAGE_BYTES)[starts]
         if self._sampler.sampling.crop:
-            images &= self._masks.take(window, axis=0)
+            images &= self._masks.take(window, axis=0).view(np.uint8)
         if feed.scaling:
             images = feed.scaling.apply(images.astype(np.float32))
         labels: Any = feed.labels[index]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arguments import as_list, whole_number
-from ..core.block import BLOCK_RECORDS
+from ..core.block import BLOCK_RECORDS, Block
 from ..core.dataset import Dataset
 from ..core.errors import CifarError
 from ..core.pixels import Moments
@@ -95,10 +95,16 @@ class Feed:
 
     def _train_statistics(self, dataset: Dataset) -> tuple[list[float], list[float]]:
         moments = Moments()
+
+        def add(_: int, block: Block) -> Block:
+            block = block.interleaved()
+            moments.add(block.pixels)
+            return block
+
         if self.request.split == TRAIN:
             moments.add(self.rows[self.store.row_of(0, 0) :][: self.store.records])
         elif TRAIN in dataset.splits:
-            read_split(dataset, TRAIN, self.request.label, lambda _, pixels: moments.add(pixels))
+            read_split(dataset, TRAIN, self.request.label, add)
         else:
             message = "normalize=True uses the train split's statistics, and there is none here"
             raise CifarError(message, "give normalize=(mean, std); inspect shows them")

@@ -15,8 +15,8 @@ from ..shards.naming import in_a_series
 from ..shards.reading import Shard
 from ..system.threads import Crew
 
-Put = Callable[[int, Bytes], None]
-"""Takes the pixels of some records, with the place of the first in its split."""
+Put = Callable[[int, Block], Block]
+"""Takes a block and the place of its first record in the split, and returns it interleaved."""
 
 _CHECKS_OF_A_SOURCE = ("blank", "damaged", "scrambled", "copies")
 
@@ -27,7 +27,7 @@ def count_records(dataset: Dataset, split: str) -> int:
 
 
 def read_split(dataset: Dataset, split: str, label: str, put: Put) -> Bytes:
-    """Hands out the pixels from several threads, and returns the labels."""
+    """Hands out the blocks from several threads, and returns the labels."""
     parts = dataset.parts(split)
     one_of("label", label, parts[0].keys)
     labels = np.empty(count_records(dataset, split), np.uint8)
@@ -36,12 +36,12 @@ def read_split(dataset: Dataset, split: str, label: str, put: Put) -> Bytes:
 
     def take(part: Part, block: Block) -> None:
         at = starts[part] + block.first
-        put(at, block.pixels)
+        block = put(at, block)
         labels[at : at + block.records] = block.labels[label]
         if checks:
             survey.add(part, block)
 
-    Crew().visit(dataset, parts, take)
+    Crew.reading(parts).visit(dataset, parts, take)
     if checks:
         evidence = Evidence.of(survey.of({split: parts}), dataset.class_names)
         refuse_faults(evidence, dataset.choices.allow, checks)

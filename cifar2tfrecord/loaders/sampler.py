@@ -13,8 +13,8 @@ from xxhash import xxh32_intdigest
 from ..core.errors import CifarError
 
 _WORD = 2**32
-_INDEX = 2**31  # A sort key is a word with an index below it, which just fits an int64.
-_ORDER, _VARIANT = "order", "variant"
+_HALF = 2**31  # A ticket is a random lot with a record's index below it, and just fits an int64.
+_STRIDE = 0x61C88647  # odd, so that no two epochs of one seed have the same salt
 
 
 class Sampling(NamedTuple):
@@ -65,25 +65,20 @@ class Sampler:
 
     def draw(self, epoch: Any) -> Draw:
         """Step k takes the places from `spans[k, 0]` to `spans[k, 1]`."""
-        xp, lanes = self._xp, self._lanes
-        if self.sampling.shuffle:
-            ranks = _mix(lanes ^ self._key(_ORDER, epoch)) | self._pinned
-            lanes = xp.sort(ranks * _INDEX + lanes) & (_INDEX - 1)
-        index = xp.reshape(xp.transpose(lanes), [-1])
-        if not (self.sampling.crop or self.sampling.flip):
-            return Draw(index, index * 0, index * 0)
-        windows = (2 * self.sampling.crop + 1) ** 2
-        variant = _mix(index ^ self._key(_VARIANT, epoch))
-        return Draw(index, variant // 2 % windows, variant & int(self.sampling.flip))
-
-    def _key(self, purpose: str, epoch: Any) -> Any:
-        start = xxh32_intdigest(f"{purpose} {self.sampling.seed}".encode())
-        return _mix((epoch + start) % _WORD)
+        xp, sampling = self._xp, self.sampling
+        start = xxh32_intdigest(str(sampling.seed).encode())
+        salt = (epoch % _WORD * _STRIDE + start) % _WORD
+        lots = (_mix(self._lanes ^ salt) & (_HALF - 1)) | self._pinned
+        tickets = lots * _HALF + self._lanes
+        tickets = xp.reshape(xp.transpose(xp.sort(tickets) if sampling.shuffle else tickets), [-1])
+        # The high bits of a record's lot gave it its place. The low bits crop and flip it.
+        lots, windows = tickets // _HALF, (2 * sampling.crop + 1) ** 2
+        return Draw(tickets & (_HALF - 1), lots // 2 % windows, lots & int(sampling.flip))
 
 
 def numpy_seed() -> int:
     """From the global generator, which `np.random.seed` and `keras.utils.set_random_seed` set."""
-    return int(np.random.randint(_INDEX - 1))
+    return int(np.random.randint(_HALF - 1))
 
 
 def _mix(word: Any) -> Any:
@@ -113,7 +108,7 @@ def _spans(records: int, sampling: Sampling) -> Any:
 
 
 def _lanes(members: Any, sampling: Sampling) -> tuple[Any, Any]:
-    """A row of records for each place in the batch, and the ranks that keep some of them last.
+    """A row of records for each place in the batch, and the bit that keeps some of them last.
 
     Workers divide a short last batch at other places, so its records stay where they are.
     """
@@ -122,5 +117,5 @@ def _lanes(members: Any, sampling: Sampling) -> tuple[Any, Any]:
     lanes = np.pad(dealt, (0, -len(members) % size)).reshape(-1, size).T
     pinned = np.zeros_like(lanes)
     if short:
-        pinned[short if sampling.drop_remainder else 0 :, -1] = _WORD - 1
+        pinned[short if sampling.drop_remainder else 0 :, -1] = _HALF
     return lanes, pinned

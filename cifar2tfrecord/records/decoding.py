@@ -20,6 +20,9 @@ class Decoder:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         self._layouts: dict[int, list[Layout]] = defaultdict(list)  # by size
+        if schema.is_ours:
+            usual = layouts.ours(tuple(schema.labels), frozenset())
+            self._layouts[len(usual.model)].append(usual)
         self._room = 0 if schema.encoded else _MAX_LAYOUTS
 
     def decode(self, records: Records) -> Block:
@@ -35,7 +38,7 @@ class Decoder:
             return None
         labels = {key: rows[:, place] for key, place in layout.labels_at.items()}
         pixels = rows[:, layout.image_at : layout.image_at + IMAGE_BYTES]
-        return Block(pixels, labels, records.first)
+        return Block.at(records.first, pixels, labels)
 
     def _by_layouts(self, records: Records) -> Block | None:
         buffer, count = records.buffer, len(records.starts)
@@ -52,7 +55,7 @@ class Decoder:
             image_starts[members] = starts + layout.image_at
             for key, place in layout.labels_at.items():
                 labels[key][members] = buffer[starts + place]
-        return Block(framing.windows(buffer, IMAGE_BYTES)[image_starts], labels, records.first)
+        return Block.at(records.first, framing.windows(buffer, IMAGE_BYTES)[image_starts], labels)
 
     def _layout_of(self, records: Records, index: int) -> Layout | None:
         if not self._room:
@@ -84,4 +87,4 @@ class Decoder:
         else:
             pixels = np.frombuffer(b"".join(images), np.uint8).reshape(-1, IMAGE_BYTES)
         labels = dict(zip(self._schema.labels, np.array(rows, np.uint8).T, strict=True))
-        return Block(pixels, labels, records.first)
+        return Block.at(records.first, pixels, labels)

@@ -1,6 +1,6 @@
 """Write the splits of a data set as shards, several at once."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -26,13 +26,19 @@ class _Run(NamedTuple):
     counts: dict[str, int]  # of records, by file name
 
 
+class _Piece(NamedTuple):
+    file: str  # that it goes into
+    part: Part
+    block: Block
+
+
 class Writer(NamedTuple):
     source: Dataset
     stage: Path
     gzip: bool
     write: Write
     crew: Crew
-    witness: Callable[[Part, Block], None]  # is shown each block of the source
+    witness: Callable[[Part, Block], None]  # is shown each block as it is written
 
     def shards(self, shares: Mapping[str, Share], per_split: int) -> dict[str, list[Entry]]:
         runs = [run for item in shares.items() for run in _plan(*item, per_split, self.gzip)]
@@ -51,32 +57,46 @@ class Writer(NamedTuple):
 
     def _write_run(self, run: _Run) -> list[Entry]:
         entries = []
-        dealt = _dealt(self.crew.watch(self._blocks(run.share)), run.counts)
-        for file, pairs in groupby(dealt, key=lambda pair: pair[0]):
+        for file, pieces in groupby(self._pieces(run), key=lambda piece: piece.file):
             digest = Digest()
-            chunks = (digest.passing(encode(block)) for _, block in pairs)
+            chunks = map(digest.passing, map(self._encode, pieces))
             self.write(self.stage / file, compression.compress(chunks) if self.gzip else chunks)
             entries.append(Entry(file, run.counts[file], digest.hex()))
         return entries
 
-    def _blocks(self, share: Share) -> Iterator[Block]:
-        before = 0
-        for part in self.source.parts(share.origin):
-            places = _within(share.places, before, part.count())
+    def _encode(self, piece: _Piece) -> bytes | memoryview:
+        content, written = encode(piece.block)
+        self.witness(piece.part, written)
+        return content
+
+    def _pieces(self, run: _Run) -> Iterator[_Piece]:
+        """The run's blocks, cut where a file is full."""
+        files = iter(run.counts.items())
+        file, room, before = "", 0, 0
+        for part in self.source.parts(run.share.origin):
+            low, high = run.share.places.searchsorted([before, before + part.count()])
+            blocks = self._blocks(part, run.share.places[low:high] - before)
             before += part.count()
-            if not len(places):
-                continue
-            for block in self.source.read(part, int(places[0]), int(places[-1]) + 1):
-                self.witness(part, block)
-                kept = _within(places, block.first, block.records)
-                if len(kept):
-                    yield block if len(kept) == block.records else block.take(kept)
+            for block in self.crew.watch(blocks):
+                while block.records > room:
+                    if room:
+                        yield _Piece(file, part, block.take(slice(room)))
+                        block = block.take(slice(room, None))
+                    file, room = next(files)
+                room -= block.records
+                yield _Piece(file, part, block)
 
-
-def _within(places: Places, first: int, count: int) -> Places:
-    """The places that fall among `count` records, numbered from the `first` of those."""
-    low, high = np.searchsorted(places, [first, first + count])
-    return places[low:high] - first
+    def _blocks(self, part: Part, places: Places) -> Iterator[Block]:
+        if not len(places):
+            return
+        start, stop = int(places[0]), int(places[-1]) + 1
+        wanted = np.zeros(stop, np.bool_)
+        wanted[places] = True
+        for block in self.source.read(part, start, stop):
+            if len(places) == stop - start:
+                yield block
+            elif len(kept := np.flatnonzero(wanted[block.places])):
+                yield block.take(kept)
 
 
 def _plan(split: str, share: Share, shards: int, gzip: bool) -> Iterator[_Run]:
@@ -88,16 +108,3 @@ def _plan(split: str, share: Share, shards: int, gzip: bool) -> Iterator[_Run]:
             for number in range(first, stop)
         }
         yield _Run(split, Share(share.origin, share.places[edges[first] : edges[stop]]), counts)
-
-
-def _dealt(blocks: Iterable[Block], counts: Mapping[str, int]) -> Iterator[tuple[str, Block]]:
-    """Each block with the file that it goes into, cut where a file is full."""
-    files = iter(counts.items())
-    file, room = "", 0
-    for block in blocks:
-        while block.records:
-            if not room:
-                file, room = next(files)
-            piece, block = block.take(slice(room)), block.take(slice(room, None))
-            room -= piece.records
-            yield file, piece

@@ -1,7 +1,7 @@
 """Read several parts at once, with progress, and stop them all when one fails."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from functools import cache
 from itertools import pairwise
@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 THREADS = min(8, os.cpu_count() or 1)
 
 _RECORDS_WORTH_A_THREAD = 2_000
+_RECORDS_WORTH_A_TURN = 100  # On smaller parts, threads spend more time in waiting for each other.
 
 
 class Crew:
@@ -32,7 +33,18 @@ class Crew:
         self._done = 0
         self._lock = Lock()
         self._stopped = False
+        self._threads = THREADS
         _keep_freed_blocks()
+
+    @classmethod
+    def reading(cls, parts: Collection[Part], progress: Progress | None = None) -> "Crew":
+        """For all the records of these parts."""
+        counts = [part.records for part in parts]
+        total = None if None in counts else sum(filter(None, counts))
+        crew = cls(progress, total)
+        if total is not None and total < _RECORDS_WORTH_A_TURN * len(parts):
+            crew._threads = 1
+        return crew
 
     def until_stopped(self, items: Iterable[Job]) -> Iterator[Job]:
         for item in items:
@@ -51,7 +63,9 @@ class Crew:
 
     def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
         """Results in the order of the jobs. No thread outlives the call."""
-        pool = ThreadPoolExecutor(THREADS)
+        if self._threads == 1:
+            return [work(job) for job in jobs]
+        pool = ThreadPoolExecutor(self._threads)
         try:
             futures = [pool.submit(work, job) for job in jobs]
             wait(futures, return_when=FIRST_EXCEPTION)

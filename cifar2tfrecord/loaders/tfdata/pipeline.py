@@ -36,6 +36,7 @@ def build(request: Request) -> tf.data.Dataset:
             dataset = dataset.unbatch().take(sampler.spans[-1, 1])
 
         options = tf.data.Options()
+        options.autotune.enabled = False  # It has nothing to tune here, and delays every pass.
         policies = tf.data.experimental.AutoShardPolicy
         policy = policies.DATA if request.part is None else policies.OFF
         options.experimental_distribute.auto_shard_policy = policy
@@ -82,7 +83,9 @@ def _batches(feed: Feed, sampler: Sampler) -> tf.data.Dataset:
 class _Gather:
     def __init__(self, feed: Feed, sampler: Sampler) -> None:
         self._feed, self._sampling = feed, sampler.sampling
-        self._rows = tf.experimental.dlpack.from_dlpack(feed.rows.__dlpack__())  # with no copy
+        rows = tf.experimental.dlpack.from_dlpack(feed.rows.__dlpack__())  # with no copy
+        # When tf.data optimizes a pipeline it copies the plain tensors in it, and not wrapped ones.
+        self._rows = tf.experimental.Optional.from_value(rows)
         self._labels = tf.constant(feed.labels)
         offsets, masks = crop_windows(self._sampling.crop)
         self._offsets, self._masks = tf.constant(offsets, tf.int32), tf.constant(masks)
@@ -91,7 +94,7 @@ class _Gather:
         feed, sampling = self._feed, self._sampling
         size = index.shape[0]
         rows = feed.store.row_of(index, mirrored)
-        images = self._cropped(rows, window) if sampling.crop else tf.gather(self._rows, rows)
+        images = self._cropped(rows, window) if sampling.crop else self._pixels(rows)
         if feed.scaling:
             images = feed.scaling.apply(tf.cast(images, tf.float32))
         labels = tf.gather(self._labels, index)
@@ -99,10 +102,14 @@ class _Gather:
             labels = tf.one_hot(labels, len(feed.class_names))
         return feed.element(tf.reshape(images, [size or -1, *IMAGE_SHAPE]), labels, index)
 
+    def _pixels(self, rows: tf.Tensor) -> tf.Tensor:
+        return tf.gather(self._rows.get_value(), rows)
+
     def _cropped(self, rows: tf.Tensor, window: tf.Tensor) -> tf.Tensor:
         """Only strings can be cut at any byte, and a serialized tensor is one that ends with it."""
         count = tf.size(rows)
-        text = tf.io.serialize_tensor(tf.gather(self._rows, tf.pad(rows, [[1, 1]])))
+        text = tf.io.serialize_tensor(self._pixels(tf.pad(rows, [[1, 1]])))
         from_end = tf.range(-count - 1, -1) * IMAGE_BYTES + tf.gather(self._offsets, window)
         pieces = tf.strings.substr(text, from_end, tf.fill([count], IMAGE_BYTES))
-        return tf.io.decode_raw(pieces, tf.uint8) & tf.gather(self._masks, window)
+        words = tf.io.decode_raw(pieces, tf.int64) & tf.gather(self._masks, window)
+        return tf.reshape(tf.bitcast(words, tf.uint8), [-1, IMAGE_BYTES])

@@ -1,16 +1,15 @@
 """Images and labels as arrays: in memory, or lying in a file."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from math import prod
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.block import COARSE_LABEL, IMAGE_BYTES, IMAGE_SHAPE, LABEL, Block, Bytes, Labels
+from ...core.block import COARSE_LABEL, IMAGE_BYTES, IMAGE_SHAPE, LABEL, Block, Bytes, copy_images
 from ...core.dataset import Part
 from ...core.errors import CifarError, blaming
-from ...core.pixels import packed
 
 IMAGE_SHAPES = (IMAGE_SHAPE, (3, 32, 32), (IMAGE_BYTES,))
 
@@ -30,17 +29,21 @@ class StoredArray(NamedTuple):
     def nbytes(self) -> int:
         return prod(self.shape) * self.dtype.itemsize
 
-    def read(self, start: int, stop: int) -> NDArray[Any]:
-        shape, width = (stop - start, *self.shape[1:]), prod(self.shape[1:])
+    def slices(self, spans: Iterable[slice]) -> Iterator[tuple[slice, NDArray[Any]]]:
+        with self.open() as stream:
+            for span in spans:
+                yield span, self._slice(stream, span)
+
+    def _slice(self, stream: Any, span: slice) -> NDArray[Any]:
+        shape, width = (span.stop - span.start, *self.shape[1:]), prod(self.shape[1:])
         # In Fortran's order, each of a record's values lies in a run of its own.
         runs, step = (width, 1) if self.fortran else (1, width)
         values = np.empty((runs, step * shape[0]), self.dtype)
-        with self.open() as stream:
-            for number, run in enumerate(values.view(np.uint8)):
-                before = number * self.shape[0] + start * step
-                stream.seek(self.offset + before * self.dtype.itemsize)
-                if stream.readinto(run.data) != len(run):  # type: ignore[attr-defined]
-                    raise CifarError("the file shrank while it was being read")
+        for number, run in enumerate(values.view(np.uint8)):
+            before = number * self.shape[0] + span.start * step
+            stream.seek(self.offset + before * self.dtype.itemsize)
+            if stream.readinto(run.data) != len(run):
+                raise CifarError("the file shrank while it was being read")
         return values.reshape(shape[::-1]).T if self.fortran else values.reshape(shape)
 
 
@@ -64,12 +67,11 @@ class Arrays(Part):
         return self._labels[key]
 
     def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
-        for span in self.spans(start, stop):
-            labels: Labels = {key: values[span] for key, values in self._labels.items()}
-            yield Block(self._pixels(span), labels, span.start)
+        for span, images in _slices(self._images, self.spans(start, stop)):
+            labels = {key: values[span] for key, values in self._labels.items()}
+            yield Block.at(span.start, self._pixels(images, span), labels)
 
-    def _pixels(self, span: slice) -> Bytes:
-        images = _read(self._images, span)
+    def _pixels(self, images: NDArray[Any], span: slice) -> Bytes:
         if images.dtype != np.uint8:
             if (stray := _first_stray(images)) is not None:
                 message = f"a pixel is {images[stray]:g}, expected a whole number from 0 to 255"
@@ -77,7 +79,8 @@ class Arrays(Part):
             if images.dtype.kind == "f" and span.start == 0 and images.max() == 1:
                 raise CifarError("the pixels are floats that go up to 1, expected 255", _UNSCALE)
         if images.shape[1:] == IMAGE_SHAPE and not images.flags.c_contiguous:
-            return packed(images)  # Keras and torchvision hand out views of planes.
+            # Keras and torchvision hand out views of planes.
+            return copy_images(images, np.empty((len(images), IMAGE_BYTES), np.uint8))
         return np.ascontiguousarray(images, np.uint8).reshape(-1, IMAGE_BYTES)
 
 
@@ -106,7 +109,7 @@ def as_labels(array: Array, key: str, records: int) -> Bytes:
         raise CifarError(
             f"{key} is {array.dtype} {shape}, expected {records:,} whole numbers", hint
         )
-    labels = _read(array, slice(0, records)).reshape(-1)
+    labels = whole(array).reshape(-1)
     if (stray := _first_stray(labels)) is not None:
         message = f"{key} is {labels[stray]:g}, expected a whole number from 0 to 255"
         raise CifarError(message, "number the classes from 0; there can be 256", record=stray[0])
@@ -123,8 +126,15 @@ def _check_images(images: Array) -> None:
         raise CifarError("there are no records")
 
 
-def _read(array: Array, span: slice) -> NDArray[Any]:
-    return array.read(span.start, span.stop) if isinstance(array, StoredArray) else array[span]
+def whole(array: Array) -> NDArray[Any]:
+    [(_, values)] = _slices(array, [slice(0, array.shape[0])])
+    return values
+
+
+def _slices(array: Array, spans: Iterable[slice]) -> Iterator[tuple[slice, NDArray[Any]]]:
+    if isinstance(array, StoredArray):
+        return array.slices(spans)
+    return ((span, array[span]) for span in spans)
 
 
 def _first_stray(values: NDArray[Any]) -> tuple[int, ...] | None:

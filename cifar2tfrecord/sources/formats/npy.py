@@ -18,7 +18,7 @@ from ...system.scratch import Scratch
 from ...system.storage import File, files_in
 from ..archives import unpack
 from ..classnames import MAX_FILE_BYTES, cleaned
-from .arrays import IMAGE_SHAPES, Arrays, StoredArray
+from .arrays import IMAGE_SHAPES, Arrays, StoredArray, whole
 
 # CIFAR-10-C and CIFAR-100-C have a file of test images for each of these.
 _CORRUPTION = re.compile(
@@ -191,7 +191,7 @@ def _class_names(arrays: list[_Named], folder: str, keys: tuple[str, ...]) -> di
                 with blaming(named.file.path):
                     if array.nbytes > MAX_FILE_BYTES:
                         raise CifarError(f"has {array.nbytes:,} bytes of names; the limit is 1 MiB")
-                    names = array.read(0, min(array.shape[0], MAX_CLASSES + 1)).tolist()
+                    names = whole(array)[: MAX_CLASSES + 1].tolist()
                     texts = [n if isinstance(n, str) else n.decode(errors="replace") for n in names]
                     class_names[key] = cleaned(texts)
     return class_names

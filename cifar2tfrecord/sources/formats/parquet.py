@@ -76,7 +76,7 @@ class Parquet(Part):
         if None in encoded:
             raise blame(encoded.index(None), "the row holds no picture, or only its path")
         labels = {key: values[span] for key, values in self._labels.items()}
-        return Block(pictures.decode(encoded, blame), labels, span.start)
+        return Block.at(span.start, pictures.decode(encoded, blame), labels)
 
 
 def read(files: Sequence[File], scratch: Scratch) -> list[Part]:

@@ -69,7 +69,7 @@ class Pictures(Part):
             some = list(islice(paths, span.stop - span.start))
             encoded = [head(path, pictures.MAX_PICTURE_BYTES + 1) for path in some]
             labels = {key: values[span] for key, values in self._labels.items()}
-            yield Block(pictures.decode(encoded, partial(_blame, some)), labels, span.start)
+            yield Block.at(span.start, pictures.decode(encoded, partial(_blame, some)), labels)
 
     def fault(self, record: int, message: str, hint: str | None = None) -> CifarError:
         return CifarError(message, hint, next(self._paths(record)))

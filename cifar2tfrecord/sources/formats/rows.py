@@ -32,10 +32,9 @@ class Rows(Part):
         return self._layout[::-1]
 
     def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
-        for span in self.spans(start, stop):
-            rows = self._rows.read(span.start, span.stop)
+        for span, rows in self._rows.slices(self.spans(start, stop)):
             labels = {key: rows[:, at] for at, key in enumerate(self._layout)}
-            yield Block(rows[:, -IMAGE_BYTES:], labels, span.start)
+            yield Block.at(span.start, rows[:, -IMAGE_BYTES:], labels)
 
 
 def read(files: Sequence[File], scratch: Scratch) -> list[Part]:
