@@ -4,6 +4,7 @@ import pickle
 import socket
 import subprocess
 import sys
+import time
 import warnings
 
 import keras
@@ -205,6 +206,7 @@ def test_a_checkpoint_restored_in_a_new_process_goes_on_with_the_same_batches(co
     iterator, seen = iter(load_dataset(converted, **AUGMENTED).repeat()), []
     for step in range(22):
         if step in (6, 8):  # in an epoch, and at its end
+            time.sleep(0.2)  # The hard case is a pipeline that has read as far ahead as it can.
             tf.train.Checkpoint(iterator=iterator).write(f"{tmp_path}/{step}")
         seen.append(next(iterator))
     samples.run_python(RESUMED, converted, AUGMENTED, tmp_path)

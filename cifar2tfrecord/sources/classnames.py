@@ -40,7 +40,7 @@ def read_names(file: File, key: str) -> list[str]:
     with blaming(file.path):
         if file.size > MAX_FILE_BYTES:
             raise CifarError(f"the names file has {file.size:,} bytes; the limit is 1 MiB")
-        content = file.head(MAX_FILE_BYTES)
+        content = b"".join(file.chunks())
         kind = filetypes.identify(content[: filetypes.HEAD_BYTES])
         if kind == filetypes.PICKLE:
             return cleaned(_in_pickle(file, key))

@@ -36,7 +36,7 @@ class Storage:
         return open(path, "rb")
 
     def head(self, path: str, size: int) -> bytes:
-        with self.open(path) as stream:
+        with open(path, "rb", buffering=0) as stream:
             return stream.read(size)
 
     def join(self, folder: str, name: str) -> str:

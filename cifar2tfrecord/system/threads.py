@@ -68,9 +68,9 @@ class Crew:
         pool = ThreadPoolExecutor(self._threads)
         try:
             futures = [pool.submit(work, job) for job in jobs]
-            wait(futures, return_when=FIRST_EXCEPTION)
-            for future in futures:
-                if future.done():
+            # Of several faults the first job's is raised, but an interruption waits for nobody.
+            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                if not isinstance(future.exception(), Exception):
                     future.result()
             return [future.result() for future in futures]
         except BaseException:

@@ -33,6 +33,10 @@ class GFileStorage(Storage):
     def open(self, path: str) -> IO[bytes]:
         return io.BufferedReader(_Stream(path))
 
+    def head(self, path: str, size: int) -> bytes:
+        with self.open(path) as stream:
+            return stream.read(size)
+
     def join(self, folder: str, name: str) -> str:
         return f"{folder.removesuffix('/')}/{name}"
 

@@ -17,6 +17,9 @@ from .gfile import GFileStorage
 from .passes import as_written, pass_number, pass_tokens
 
 _BATCHES_AHEAD = 2
+# A stage that has read to its end is left out of a checkpoint, and the count of passes with it.
+# Steps that are never served keep the stages that read ahead from getting there.
+_SPARE_STEPS = 2 * _BATCHES_AHEAD + 4
 
 _loads: Counter[object] = Counter()
 
@@ -31,7 +34,7 @@ def build(request: Request) -> tf.data.Dataset:
         feed = Feed(request, GFileStorage())
         in_lanes = is_shared and request.batch_size is not None
         sampler = Sampler(feed.store.records, sampling, tf, tf.constant, in_lanes)
-        dataset = _batches(feed, sampler).prefetch(_BATCHES_AHEAD)
+        dataset = _batches(feed, sampler)
         if request.batch_size is None:
             dataset = dataset.unbatch().take(sampler.spans[-1, 1])
 
@@ -60,7 +63,7 @@ def _draw_seed(request: Request, is_shared: bool) -> int:
 
 def _batches(feed: Feed, sampler: Sampler) -> tf.data.Dataset:
     """Every step has a static shape until the last moment, so tf.data knows the length."""
-    starts, stops = sampler.spans.T
+    starts, stops = np.vstack([sampler.spans, [[0, 1]] * _SPARE_STEPS]).T
     width = int(np.max(stops - starts)) if len(sampler) else sampler.sampling.batch_size
     places = tf.constant(np.minimum(starts[:, None] + np.arange(width), stops[:, None] - 1))
     sizes, gather = tf.constant(stops - starts), _Gather(feed, sampler)
@@ -77,7 +80,7 @@ def _batches(feed: Feed, sampler: Sampler) -> tf.data.Dataset:
     passes = pass_tokens() if is_random else tf.data.Dataset.range(1)
     every_step = passes.map(as_written(steps)).unbatch()
     batches = every_step.map(as_written(batch), _BATCHES_AHEAD, deterministic=True)
-    return batches if len(sampler) else batches.repeat(0)
+    return batches.prefetch(_BATCHES_AHEAD).take(len(sampler))
 
 
 class _Gather:

@@ -15,13 +15,14 @@ from ...core.splits import is_only_a_split, splits_in
 from ...core.text import listed, natural_order
 from ...records import filetypes, pictures
 from ...system.scratch import Scratch
-from ...system.storage import File
+from ...system.storage import File, Storage
 from ..classnames import cleaned, tidy
 from ..walking import Place, walk
 
 # All but the first four are here to be refused by name, and not passed over.
 SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm")
 
+_USUAL_MOST = 4096
 _LAYOUT = "lay them out as <class>/a.png, <split>/<class>/a.png or <split>/<group>/<class>/a.png"
 
 
@@ -64,10 +65,10 @@ class Pictures(Part):
             self._labels[key] = numbers.repeat([leaf.records for leaf in self._leaves])
 
     def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
-        paths, head = self._paths(start), self._leaves[0].folder.storage.head
+        paths, storage = self._paths(start), self._leaves[0].folder.storage
         for span in self.spans(start, stop):
             some = list(islice(paths, span.stop - span.start))
-            encoded = [head(path, pictures.MAX_PICTURE_BYTES + 1) for path in some]
+            encoded = [_content(storage, path) for path in some]
             labels = {key: values[span] for key, values in self._labels.items()}
             yield Block.at(span.start, pictures.decode(encoded, partial(_blame, some)), labels)
 
@@ -106,7 +107,7 @@ def is_picture_name(name: str) -> bool:
 def holds_images(file: File) -> bool:
     """Whether it is a picture that could be one of ours."""
     with suppress(CifarError, OSError):
-        pictures.decode([file.head(pictures.MAX_PICTURE_BYTES + 1)], partial(_blame, [file.path]))
+        pictures.decode([_content(file.storage, file.path)], partial(_blame, [file.path]))
         return True
     return False
 
@@ -162,6 +163,12 @@ def _refuse_strays(leaves: list[_Leaf]) -> None:
         for path in leaf.paths(0):
             if holds_images(File(path, leaf.folder.storage)):
                 raise CifarError("is not in a class's folder, as the others are", _LAYOUT, path)
+
+
+def _content(storage: Storage, path: str) -> bytes:
+    """A read allocates all that it asks for, so ask for little at first."""
+    start = storage.head(path, _USUAL_MOST)
+    return start if len(start) < _USUAL_MOST else storage.head(path, pictures.MAX_PICTURE_BYTES + 1)
 
 
 def _blame(paths: list[str], index: int, message: str) -> CifarError:
