@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 DEMO := build/demo
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint recipes run-recipes wine bench
 
 demo: $(VENV)/.base
 	$(if $(SRC),,$(BIN)/python scripts/draw_sample.py $(DEMO)/sample)
@@ -20,8 +20,18 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(VENV)/.dev
-	$(BIN)/python scripts/bench.py $(if $(SRC),"$(SRC)") $(ARGS)
+# These frameworks are too large for the usual environment.
+recipes:
+	$(MAKE) VENV=$(VENV)-recipes run-recipes
+
+run-recipes: $(VENV)/.recipes
+	$(BIN)/python -m pytest tests/test_recipes.py -m frameworks
+
+wine: $(VENV)/.base
+	PYTHON=$(BIN)/python scripts/test_wine.sh $(ARGS)
+
+bench: $(VENV)/.dev $(VENV)/.bench
+	$(BIN)/python scripts/bench/run.py $(if $(SRC),"$(SRC)") $(ARGS)
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
@@ -31,6 +41,6 @@ $(VENV)/.base: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
-$(VENV)/.dev: pyproject.toml | $(VENV)/pyvenv.cfg
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+$(VENV)/.dev $(VENV)/.recipes $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	@touch $@

@@ -1,5 +1,6 @@
 """The entry point: set up the process, then run the command line."""
 
+import errno
 import io
 import os
 import signal
@@ -21,6 +22,8 @@ def main() -> None:
         # Every file is closed and click flushes what it prints, so skip the interpreter's teardown.
         os._exit(int(done.code or 0))
     except OSError as error:  # The library explains its own; this is stdout on a full disk.
+        if error.errno == errno.EINVAL:  # On Windows, it is a pipe whose reader has had enough.
+            os._exit(1)
         sys.exit(f"Error: could not print the result: {error.strerror}")
 
 

@@ -90,7 +90,7 @@ def test_batches_past_the_fifth_are_not_dropped(source, out):
         ({"notes.txt": b"x"}, "no images that can be read, only notes.txt"),
         ({"data_batch_1.mat": b"MATLAB 5.0"}, "the MATLAB edition"),
         ({"a.tfrecords": b"x"}, "a.tfrecords, record 0"),
-        (inside("a", FILES) | inside("b", cifar100_files()), "2 data sets: .*/a .*/b "),
+        (inside("a", FILES) | inside("b", cifar100_files()), r"2 data sets: .*\Wa .*\Wb "),
         (inside("a", FILES) | {"cifar-100-binary.tar.gz": packed({}, "tar.gz")}, "2 data sets"),
         (without(cifar100_files(), "train.bin"), "lacks train.bin"),
         (FILES | {"data_batch_2.bin": b""}, "data_batch_2.bin: looks like an empty file"),

@@ -68,11 +68,15 @@ class Crew:
         pool = ThreadPoolExecutor(self._threads)
         try:
             futures = [pool.submit(work, job) for job in jobs]
-            # Of several faults the first job's is raised, but an interruption waits for nobody.
-            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
-                if not isinstance(future.exception(), Exception):
-                    future.result()
-            return [future.result() for future in futures]
+            pending = set(futures)
+            while pending:  # On Windows, Ctrl-C cannot break into a wait that has no end.
+                done, pending = wait(pending, 0.1, FIRST_EXCEPTION)
+                errors = [error for future in done if (error := future.exception())]
+                if interruptions := [error for error in errors if not isinstance(error, Exception)]:
+                    raise interruptions[0]
+                if errors:
+                    break
+            return [future.result() for future in futures]  # Of several faults, the first job's.
         except BaseException:
             self._stopped = True
             raise

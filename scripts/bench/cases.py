@@ -121,7 +121,8 @@ def each_form(size, form):
     source, shards = f"{size}/{form}", f"{size}/shards"
     peer = f"convert_with_tfrecord {source}"
     yield Case("`convert`", command(f"convert {source} out"), {"": job(peer)})
-    yield calls("`convert()`", f"ours convert {source}", {"": peer})
+    if size < SIZES[2]:  # There, start-up is too small to make a difference.
+        yield calls("`convert()`", f"ours convert {source}", {"": peer})
     yield Case("`inspect`", command(f"inspect {source}"), {"": job(f"inspect_with_numpy {source}")})
     yield calls(
         "`load_arrays()`", f"ours load_arrays {source}", {"": f"arrays_with_numpy {source}"}

@@ -65,10 +65,12 @@ def race(case, options):
     for name in dict.fromkeys(["60000/shards", *inputs]):
         if not os.path.exists(name):
             subprocess.run([sys.executable, HERE / "inputs.py", options.source, name], check=True)
-    measure(case.ours, False)  # This also brings its input into the page cache.
-    check_output(case.ours)
-    runs, deadline = [], perf_counter() + options.seconds
-    least = 1 if any(name.startswith("600000/") for name in inputs) and not any(case.peers) else 5
+    is_sweep = not any(case.peers)
+    if not is_sweep or case.ours[1] == "convert":
+        measure(case.ours, False)  # This also brings its input into the page cache.
+        check_output(case.ours)
+    runs, deadline = [], perf_counter() + options.seconds / (4 if is_sweep else 1)
+    least = 5 if not is_sweep else 1 if inputs[0].startswith("600000/") else 3
     while len(runs) < least or (len(runs) < 21 and perf_counter() < deadline):
         runs.append([measure(command, case.after_imports) for command in commands])
     return [
