@@ -59,8 +59,7 @@ def test_wrong_data_is_refused_described_and_can_be_allowed(tmp_path, out, check
         convert(source, out)
     assert (error.value.check, out.exists()) == (check, False)
     assert error.value.hint.endswith(f"--allow {check}")
-    [warning] = inspect(source).warnings
-    assert warning[-40:] == error.value.finding[-40:]
+    assert inspect(source).warnings == [error.value.finding]
 
     assert run("convert", source, out, "--shards", 1, "--allow", check).returncode == 0
     assert verify(out, source=source).faults == []

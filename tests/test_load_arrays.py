@@ -19,6 +19,14 @@ def test_load_arrays_takes_shards_and_sources(converted, source, tmp_path):
         assert np.array_equal(labels, samples.labels(TEST))
 
 
+def test_with_no_manifest_a_lost_shard_stops_only_its_own_split(converted):
+    (converted / "manifest.json").unlink()
+    shards(converted, "test")[0].unlink()
+    assert samples.record_numbers(converted) == list(TRAIN)
+    with refused("the shard is missing"):
+        load_arrays(converted, "test")
+
+
 def test_load_arrays_raises_on_a_short_or_missing_shard(converted):
     shard = shards(converted)[-1]
     samples.edit(shard, lambda data: data[: -samples.RECORD_BYTES])

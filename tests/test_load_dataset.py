@@ -251,6 +251,27 @@ def test_a_tf_data_service_serves_each_record_once(converted):
     del workers
 
 
+MEMORY = """
+import numpy as np
+from cifar2tfrecord import load_dataset
+def used():
+    return int(open("/proc/self/status").read().split("RssAnon:")[1].split()[0]) * 1024
+def first_batch(records):
+    source = np.broadcast_to(np.uint8(7), (records, 3072)), np.zeros(records, int)
+    dataset = load_dataset(source, batch_size=128, shuffle=True, crop=4, flip=True)
+    return dataset, next(iter(dataset))
+first_batch(500)
+before = used()
+kept = first_batch(50_000)
+print((used() - before) / (50_000 * 3072))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_split_takes_at_most_two_and_a_half_times_its_size():
+    assert 1.9 < float(samples.run_python(MEMORY)) < 2.5
+
+
 def test_a_graph_is_refused(converted):
     with tf.Graph().as_default(), refused("needs eager execution"):
         load_dataset(converted)

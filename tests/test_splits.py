@@ -81,11 +81,16 @@ def test_a_guess_is_refused_with_a_command_that_loses_nothing(files, out, stems)
 
 
 def test_a_further_file_in_an_editions_folder_is_not_dropped(source, out):
-    write(source, {"more.bin": rows([30])})
+    write(source, {"more.bin": rows([30]), "other.bin": rows([31])})
     with refused("more.bin: holds records, and is not one of the edition's") as error:
         convert(source, out)
     found = splits_of(hinted_sources(error.value), out)
-    assert found == {"train": [*samples.TRAIN], "test": [*samples.TEST], "more": [30]}
+    assert found == {
+        "train": [*samples.TRAIN],
+        "test": [*samples.TEST],
+        "more": [30],
+        "other": [31],
+    }
 
 
 @pytest.mark.parametrize("name", ["val.bin", "val/data.bin"])

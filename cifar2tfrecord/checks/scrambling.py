@@ -6,23 +6,30 @@ import numpy as np
 
 from ..core.errors import CifarError
 from ..core.pixels import AS_PLANES, AS_READ, UNPLANED, Roughness, is_smoother
+from ..shards.naming import in_a_series
 from .evidence import Evidence
 from .survey import Notes
 
-# A part with fewer sampled images is judged together with the split's other small ones.
-_ENOUGH = 8
+_ENOUGH_SAMPLED = 8
+_ENOUGH_IN_A_SHARD = 1_000
 
 
 def scrambled(evidence: Evidence) -> Iterator[CifarError]:
     for seen in evidence.splits.values():
-        groups = [[notes] for notes in seen.notes if len(notes.roughness) >= _ENOUGH]
-        if small := [notes for notes in seen.notes if len(notes.roughness) < _ENOUGH]:
+        groups = [[notes] for notes in seen.notes if not _is_small(notes)]
+        if small := [notes for notes in seen.notes if _is_small(notes)]:
             groups.append(small)
         for group in groups:
             scores = np.concatenate([notes.roughness for notes in group])
             best = min(AS_PLANES, UNPLANED, key=lambda reading: scores[:, reading].sum())
             if is_smoother(scores, best, than=AS_READ):
                 yield _fault(group[0], scores, best)
+
+
+def _is_small(notes: Notes) -> bool:
+    """Small parts are judged together. A shard is cut anywhere, perhaps round a few odd images."""
+    is_short_shard = in_a_series(notes.part.name) and len(notes.fingerprints) < _ENOUGH_IN_A_SHARD
+    return is_short_shard or len(notes.roughness) < _ENOUGH_SAMPLED
 
 
 def _fault(notes: Notes, scores: Roughness, best: int) -> CifarError:

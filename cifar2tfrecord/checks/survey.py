@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from ..core.block import Block, Bytes, Labels, Places
+from ..core.block import BLOCK_RECORDS, Block, Bytes, Labels, Places
 from ..core.dataset import Dataset, Part
 from ..core.pixels import Roughness, roughness
 
@@ -71,16 +71,17 @@ class Survey:
         self._blocks: dict[Part, list[tuple[slice | Places, Fingerprints, Labels]]] = defaultdict(
             list
         )
-        self._roughness: dict[Part, Roughness] = {}
+        self._roughness: dict[Part, list[Roughness]] = defaultdict(list)
 
     def add(self, part: Part, block: Block) -> None:
         labels = {key: values.copy() for key, values in block.labels.items()}
         first, last = block.first, int(block.places[-1])
         places = slice(first, last + 1) if last - first < block.records else block.places
         self._blocks[part].append((places, fingerprints_of(block.pixels), labels))
-        if first == 0:
-            spread = block.pixels[:: max(1, block.records // self._sample)]
-            self._roughness[part] = roughness(spread[: self._sample])
+        stride = max(1, min(part.records or BLOCK_RECORDS, BLOCK_RECORDS) // self._sample)
+        if first < stride * self._sample:
+            sampled = (block.places % stride == 0) & (block.places < stride * self._sample)
+            self._roughness[part].append(roughness(block.pixels[sampled]))
 
     def of(self, splits: Mapping[str, Sequence[Part]]) -> dict[str, Seen]:
         """The result, for parts that have been shown whole. Ask only once."""
@@ -93,4 +94,4 @@ class Survey:
             fingerprints[places] = some
             for key, values in some_labels.items():
                 labels[key][places] = values
-        return Notes(part, fingerprints, labels, self._roughness[part])
+        return Notes(part, fingerprints, labels, np.concatenate(self._roughness[part]))

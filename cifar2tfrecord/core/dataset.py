@@ -62,6 +62,23 @@ class Part(ABC):
             yield slice(first, min(first + BLOCK_RECORDS, stop))
 
 
+class LabelledPart(Part):
+    """One whose labels are known before its pixels are read."""
+
+    known_labels: Labels
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(self.known_labels)
+
+    def labels(self, key: str) -> Bytes:
+        return self.known_labels[key]
+
+    def block(self, span: slice, pixels: Bytes) -> Block:
+        labels = {key: values[span] for key, values in self.known_labels.items()}
+        return Block.at(span.start, pixels, labels)
+
+
 @dataclass
 class Dataset:
     splits: dict[str, list[Part]]

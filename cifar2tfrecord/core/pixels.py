@@ -16,7 +16,9 @@ AS_READ, AS_PLANES, UNPLANED = range(3)
 
 # In a wrong order photographs are over twice as rough, and still 1.3 times under heavy noise.
 SMOOTHER = 1.2
-_FAINT = 3_000  # A total step this small, half a level between neighbours, is evidence of nothing.
+_STEPS = 2 * 31 * 32 * 3
+_FAINT = _STEPS // 2  # Half a level between neighbours is evidence of nothing.
+_NO_PICTURE = 40 * _STEPS  # Photographs have 15 levels, noisy ones 30, and pure noise 85.
 
 
 def roughness(pixels: Bytes) -> Roughness:
@@ -28,9 +30,9 @@ def roughness(pixels: Bytes) -> Roughness:
 
 
 def is_smoother(scores: Roughness, reading: int, than: int) -> bool:
-    """Whether most of the images are clearly smoother under one reading than under another."""
+    """Whether most of the images are pictures under one reading, and rougher under another."""
     clearly = SMOOTHER * scores[:, reading] + _FAINT < scores[:, than]
-    return bool(clearly.mean() > 0.5)
+    return bool(np.mean(clearly & (scores[:, reading] < _NO_PICTURE)) > 0.5)
 
 
 @cache

@@ -58,5 +58,5 @@ def dense_to_one_hot(labels: ArrayLike, num_classes: int) -> Floats:
     if (stray := (columns >= num_classes) | (columns != dense)).any():
         raise CifarError(f"a label is {dense[stray][0]}, expected 0 to {num_classes - 1}")
     hot = np.zeros((len(dense), num_classes), np.float32)
-    hot[np.arange(len(dense)), columns] = 1
+    hot.ravel()[np.arange(0, hot.size, num_classes, dtype=np.uintp) + columns] = 1
     return hot

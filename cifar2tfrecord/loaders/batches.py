@@ -54,7 +54,7 @@ class Batches:
 
     def __init__(self, request: Request) -> None:
         sampling = request.sampling(numpy_seed)
-        self._feed = Feed(request)
+        self._feed = Feed(request, with_names=True)
         self._sampler = Sampler(self._feed.store.records, sampling)
         self._offsets, self._masks = crop_windows(sampling.crop)
         self._next_epoch = self._feed.initial_epoch

@@ -74,7 +74,7 @@ class Request(NamedTuple):
 class Feed:
     """The split, read and checked. From here on its files are not needed."""
 
-    def __init__(self, request: Request, remote: Storage | None = None) -> None:
+    def __init__(self, request: Request, with_names: bool, remote: Storage | None = None) -> None:
         self.request = request
         self.initial_epoch = whole_number("initial_epoch", request.initial_epoch)
         self.scaling = _stated_scaling(request)
@@ -86,7 +86,8 @@ class Feed:
             self.labels = labels.astype(np.int32)
             if _is_true(request.normalize):
                 self.scaling = normalizing(self._train_statistics(dataset))
-            self.class_names = dataset.classes(request.label)
+            # Where the classes have no names, counting them is a pass over every split.
+            self.class_names = dataset.classes(request.label) if with_names else []
 
     def element(self, images: Any, labels: Any, index: Any) -> Any:
         if self.request.with_index:

@@ -32,7 +32,8 @@ def list_shards(
     manifest = _read_manifest(folder, storage, on_fault)
     strays: list[CifarError] = []
     with blaming(folder or "."):
-        present = set(storage.listing(folder)[1])
+        subfolders, files = storage.listing(folder)
+        present = set(files)
         if manifest:
             every_shard = list(_listed_in(manifest, folder, storage))
             unlisted = {*filter(naming.is_shard_like, present), *(chosen or ())}
@@ -46,7 +47,7 @@ def list_shards(
     skipped = set() if chosen is None else present.difference(chosen)
     shards = [shard for shard in every_shard if shard.file.name not in skipped]
     if chosen is None and not shards:
-        found = f"it has {listed(sorted(present))}" if present else "it has no files"
+        found = f"it has {listed(sorted(subfolders + files))}"
         hint = "give the folder that cifar2tfrecord convert wrote"
         on_fault(CifarError(f"holds no shards; {found}", hint, folder or "."))
     return Listing(folder, manifest, chosen is None, every_shard, shards, strays)

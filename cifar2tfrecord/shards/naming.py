@@ -1,5 +1,6 @@
 """What file names say about shards, whoever wrote them."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -17,8 +18,8 @@ def is_shard_like(name: str) -> bool:
     return not name.startswith(".") and (in_series or bool(_RECORDS_SUFFIX.search(name)))
 
 
-def in_a_series(name: str) -> bool:
-    return bool(_NUMBERED.fullmatch(name))
+def in_a_series(path: str) -> bool:
+    return bool(_NUMBERED.fullmatch(os.path.basename(path)))
 
 
 def original_of(name: str, names: Collection[str]) -> str | None:

@@ -47,12 +47,12 @@ def whole_edition(place: str, batches: Sequence[File], others: Kinds, stated: bo
         # A split that is wholly absent is no gap if other files have it, or only one is asked for.
         if said_by(name) <= supplied or not (stated or said_by(name) <= added)
     ]
+    known = [file for file in extras if added & said_by(file.path, apart=True)]
+    strangers = {file: own_split(file.name) for file in extras if file not in known}
     if missing:
-        raise refusals.incomplete(place, missing, [*batches, *extras])
-    for file in extras:
-        if not added & said_by(file.path, apart=True):
-            known = [*batches, *(other for other in extras if other != file)]
-            raise refusals.unexpected(file, own_split(file.name), known)
+        raise refusals.incomplete(place, missing, [*batches, *known], strangers)
+    if strangers:
+        raise refusals.unexpected([*batches, *known], strangers)
     return {**{batch: kind_of(batch) for batch in batches}, **extras}
 
 
@@ -61,7 +61,7 @@ def whole_series(place: str, found: Kinds) -> Kinds:
     names = {file.name for file in found}
     belonging, stale = naming.whole_series(names)
     if missing := sorted(belonging - names):
-        raise refusals.incomplete(place, missing, [*found])
+        raise refusals.incomplete(place, missing, [*found], {})
     for file in found:
         if file.name in stale:
             message = "does not belong to the series of files beside it"

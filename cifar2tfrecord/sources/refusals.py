@@ -40,23 +40,27 @@ def several_found(place: str, found: Sequence[str]) -> CifarError:
     return CifarError(message, "name one of them, or its files", place)
 
 
-def incomplete(place: str, missing: Sequence[str], present: Sequence[File]) -> CifarError:
-    hint = f"to use only what is there, {_by_naming(present)}"
+def incomplete(
+    place: str, missing: Sequence[str], known: Sequence[File], strangers: dict[File, str]
+) -> CifarError:
+    hint = f"to use only what is there, {_by_naming(known, strangers)}"
     return CifarError(f"lacks {listed(missing)}", hint, place)
 
 
-def unexpected(extra: File, split: str, known: Sequence[File]) -> CifarError:
-    hint = f"move it away or, to give it a split of its own, {_by_naming(known, {extra: split})}"
-    return CifarError("holds records, and is not one of the edition's batches", hint, extra.path)
+def unexpected(known: Sequence[File], strangers: dict[File, str]) -> CifarError:
+    message = "holds records, and is not one of the edition's batches"
+    hint = f"move it away or, to give it a split of its own, {_by_naming(known, strangers)}"
+    return CifarError(message, hint, next(iter(strangers)).path)
 
 
-def _by_naming(files: Sequence[File], splits: dict[File, str] | None = None) -> str:
+def _by_naming(files: Sequence[File], strangers: dict[File, str]) -> str:
+    """Each of the `strangers` is given as the split that it maps to."""
     storage = files[0].storage
 
     def shown(file: File) -> str:
         return storage.inner_path(file.path) if isinstance(storage, Members) else file.path
 
     names = sorted(map(shown, files), key=natural_order)
-    names += [f"{split}={shown(file)}" for file, split in (splits or {}).items()]
+    names += [f"{split}={shown(file)}" for file, split in strangers.items()]
     first = "unpack it and " if isinstance(storage, Members) else ""
     return f"{first}name the files: {convert_command(names)}"

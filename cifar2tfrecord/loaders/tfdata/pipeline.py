@@ -31,7 +31,7 @@ def build(request: Request) -> tf.data.Dataset:
             raise CifarError("load_dataset needs eager execution, TensorFlow's default", hint)
         is_shared = request.part is None and _has_several_workers()
         sampling = request.sampling(partial(_draw_seed, request, is_shared))
-        feed = Feed(request, GFileStorage())
+        feed = Feed(request, with_names=request.one_hot, remote=GFileStorage())
         in_lanes = is_shared and request.batch_size is not None
         sampler = Sampler(feed.store.records, sampling, tf, tf.constant, in_lanes)
         dataset = _batches(feed, sampler)
@@ -87,8 +87,11 @@ class _Gather:
     def __init__(self, feed: Feed, sampler: Sampler) -> None:
         self._feed, self._sampling = feed, sampler.sampling
         rows = tf.experimental.dlpack.from_dlpack(feed.rows.__dlpack__())  # with no copy
-        # When tf.data optimizes a pipeline it copies the plain tensors in it, and not wrapped ones.
-        self._rows = tf.experimental.Optional.from_value(rows)
+        # tf.data copies the tensors of a pipeline that it optimizes, so this one is kept apart.
+        as_it_is = tf.data.Options()
+        as_it_is.autotune.enabled = False
+        as_it_is.experimental_optimization.apply_default_optimizations = False
+        self._rows = tf.data.Dataset.from_tensors(rows).with_options(as_it_is)
         self._labels = tf.constant(feed.labels)
         offsets, masks = crop_windows(self._sampling.crop)
         self._offsets, self._masks = tf.constant(offsets, tf.int32), tf.constant(masks)
@@ -106,7 +109,7 @@ class _Gather:
         return feed.element(tf.reshape(images, [size or -1, *IMAGE_SHAPE]), labels, index)
 
     def _pixels(self, rows: tf.Tensor) -> tf.Tensor:
-        return tf.gather(self._rows.get_value(), rows)
+        return tf.gather(tf.data.experimental.at(self._rows, 0), rows)
 
     def _cropped(self, rows: tf.Tensor, window: tf.Tensor) -> tf.Tensor:
         """Only strings can be cut at any byte, and a serialized tensor is one that ends with it."""

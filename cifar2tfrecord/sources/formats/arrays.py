@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.block import COARSE_LABEL, IMAGE_BYTES, IMAGE_SHAPE, LABEL, Block, Bytes, copy_images
-from ...core.dataset import Part
+from ...core.dataset import LabelledPart
 from ...core.errors import CifarError, blaming
 
 IMAGE_SHAPES = (IMAGE_SHAPE, (3, 32, 32), (IMAGE_BYTES,))
@@ -50,26 +50,20 @@ class StoredArray(NamedTuple):
 Array = NDArray[Any] | StoredArray
 
 
-class Arrays(Part):
+class Arrays(LabelledPart):
     def __init__(self, name: str, images: Array, labels: Mapping[str, Array]) -> None:
         with blaming(name):
             _check_images(images)
-            self._labels = {key: as_labels(labels[key], key, images.shape[0]) for key in labels}
+            self.known_labels = {
+                key: as_labels(labels[key], key, images.shape[0]) for key in labels
+            }
         super().__init__(name, images.nbytes, images.shape[0])
         self._images = images
         self.planar = images.shape[1:] != IMAGE_SHAPE
 
-    @property
-    def keys(self) -> tuple[str, ...]:
-        return tuple(self._labels)
-
-    def labels(self, key: str) -> Bytes:
-        return self._labels[key]
-
     def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
         for span, images in _slices(self._images, self.spans(start, stop)):
-            labels = {key: values[span] for key, values in self._labels.items()}
-            yield Block.at(span.start, self._pixels(images, span), labels)
+            yield self.block(span, self._pixels(images, span))
 
     def _pixels(self, images: NDArray[Any], span: slice) -> Bytes:
         if images.dtype != np.uint8:

@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 from itertools import accumulate
 from typing import Any
 
-from ...core.block import BLOCK_RECORDS, COARSE_LABEL, LABEL, Block, Bytes
-from ...core.dataset import Part
+from ...core.block import BLOCK_RECORDS, COARSE_LABEL, LABEL, Block
+from ...core.dataset import LabelledPart, Part
 from ...core.errors import CifarError, blaming
 from ...core.text import listed
 from ...records import pictures
@@ -23,7 +23,7 @@ _PICTURE_COLUMNS = ("img", "image")
 _LABEL_COLUMNS = {LABEL: ("fine_label", "label", "labels"), COARSE_LABEL: ("coarse_label",)}
 
 
-class Parquet(Part):
+class Parquet(LabelledPart):
     def __init__(self, file: File) -> None:
         self._file = file
         with _opened(file) as table:
@@ -32,7 +32,7 @@ class Parquet(Part):
                 raise CifarError(f"declares {self.count():,} rows in {file.size:,} bytes")
             self._column, columns = _columns(table.schema_arrow)
             values = table.read(columns.values(), use_threads=False)
-            self._labels = {
+            self.known_labels = {
                 key: as_labels(values[column].to_numpy(), column, self.count())
                 for key, column in columns.items()
             }
@@ -40,19 +40,12 @@ class Parquet(Part):
                 if names := _names(table.schema_arrow, column):
                     self.class_names[key] = cleaned(names)
 
-    @property
-    def keys(self) -> tuple[str, ...]:
-        return tuple(self._labels)
-
-    def labels(self, key: str) -> Bytes:
-        return self._labels[key]
-
     def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
         stop = self.count() if stop is None else stop
         for first, column in self._pictures(start):
             span = slice(max(start, first), min(stop, first + len(column)))
             if span.start < span.stop:
-                yield self._block(column[span.start - first : span.stop - first], span)
+                yield self._decoded(column[span.start - first : span.stop - first], span)
             if span.stop == stop:
                 return
         raise CifarError("the parquet file has fewer pictures than labels")
@@ -68,15 +61,14 @@ class Parquet(Part):
                 yield first, column.flatten()[0] if "." in self._column else column
                 first += len(column)
 
-    def _block(self, column: Any, span: slice) -> Block:
+    def _decoded(self, column: Any, span: slice) -> Block:
         def blame(index: int, message: str) -> CifarError:
             return self.fault(span.start + index, message)
 
         encoded = column.to_pylist()
         if None in encoded:
             raise blame(encoded.index(None), "the row holds no picture, or only its path")
-        labels = {key: values[span] for key, values in self._labels.items()}
-        return Block.at(span.start, pictures.decode(encoded, blame), labels)
+        return self.block(span, pictures.decode(encoded, blame))
 
 
 def read(files: Sequence[File], scratch: Scratch) -> list[Part]:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.block import COARSE_LABEL, LABEL, Block, Bytes, ClassNames
-from ...core.dataset import Part
+from ...core.block import COARSE_LABEL, LABEL, Block, ClassNames
+from ...core.dataset import LabelledPart, Part
 from ...core.errors import CifarError, blaming
 from ...core.splits import is_only_a_split, splits_in
 from ...core.text import listed, natural_order
@@ -23,7 +23,7 @@ from ..walking import Place, walk
 SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm")
 
 _USUAL_MOST = 4096
-_LAYOUT = "lay them out as <class>/a.png, <split>/<class>/a.png or <split>/<group>/<class>/a.png"
+_LAYOUT = "give the folder above <class>/, <split>/<class>/ or <split>/<superclass>/<class>/"
 
 
 class _Leaf(NamedTuple):
@@ -39,38 +39,30 @@ class _Leaf(NamedTuple):
         return (prefix + name for name in self.joined.split("/")[start : self.records])
 
 
-class Pictures(Part):
+class Pictures(LabelledPart):
     """One split. It has labels once `number_classes` has seen all the splits."""
 
     def __init__(self, name: str, leaves: list[_Leaf], levels: int) -> None:
         super().__init__(name, 0, sum(leaf.records for leaf in leaves))
         self._leaves = leaves
-        self._labels: dict[str, Bytes] = {}
+        self.known_labels = {}
         self.folder_names = {
             key: [tidy(leaf.steps[-1 - level]) for leaf in leaves]
             for level, key in enumerate((LABEL, COARSE_LABEL)[:levels])
         }
 
-    @property
-    def keys(self) -> tuple[str, ...]:
-        return tuple(self.folder_names)
-
-    def labels(self, key: str) -> Bytes:
-        return self._labels[key]
-
     def number(self, class_names: ClassNames) -> None:
-        self.class_names = {key: class_names[key] for key in self.keys}
+        self.class_names = {key: class_names[key] for key in self.folder_names}
         for key, names in self.folder_names.items():
             numbers = np.array([class_names[key].index(name) for name in names], np.uint8)
-            self._labels[key] = numbers.repeat([leaf.records for leaf in self._leaves])
+            self.known_labels[key] = numbers.repeat([leaf.records for leaf in self._leaves])
 
     def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
         paths, storage = self._paths(start), self._leaves[0].folder.storage
         for span in self.spans(start, stop):
             some = list(islice(paths, span.stop - span.start))
             encoded = [_content(storage, path) for path in some]
-            labels = {key: values[span] for key, values in self._labels.items()}
-            yield Block.at(span.start, pictures.decode(encoded, partial(_blame, some)), labels)
+            yield self.block(span, pictures.decode(encoded, partial(_blame, some)))
 
     def fault(self, record: int, message: str, hint: str | None = None) -> CifarError:
         return CifarError(message, hint, next(self._paths(record)))
@@ -89,7 +81,7 @@ def read(folders: Sequence[File], scratch: Scratch) -> list[Part]:
 def number_classes(parts: Sequence[Pictures], given: ClassNames) -> None:
     """One numbering for all splits: that of the `given` names if they cover the folders'."""
     class_names = {}
-    for key in {key for part in parts for key in part.keys}:
+    for key in {key for part in parts for key in part.folder_names}:
         names = {name for part in parts for name in part.folder_names.get(key, [])}
         if names <= set(given.get(key, [])):
             class_names[key] = given[key]

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 
 from ...core.block import IMAGE
 from ...core.dataset import Part
+from ...core.errors import CifarError
 from ...shards.listing import is_shard, list_shards
 from ...shards.reading import Shard
 from ...system.scratch import Scratch
@@ -24,11 +26,24 @@ def read(files: Sequence[File], scratch: Scratch) -> list[Part]:
             chosen[file.folder, file.storage].append(file.name)
     parts: list[Part] = []
     for (folder, storage), names in chosen.items():
-        for shard in list_shards(folder, names or None, storage).shards:
-            if not shard.entry:
+        listing = list_shards(folder, names or None, storage)
+        if not listing.manifest:
+            _learn_schemas(listing.shards)
+            for shard in listing.shards:
                 _describe(shard)
-            parts.append(shard)
+        parts += listing.shards
     return parts
+
+
+def _learn_schemas(shards: list[Shard]) -> None:
+    """A broken shard fails when it is read, and does not keep another split from loading."""
+    known = {}
+    for shard in shards:
+        with suppress(CifarError):
+            known[shard] = shard.schema
+    if known:
+        for shard in shards:
+            shard.schema = known.get(shard) or next(iter(known.values()))
 
 
 def _describe(shard: Shard) -> None:
