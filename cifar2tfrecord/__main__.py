@@ -14,6 +14,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _clean_up_on("SIGTERM")
     _clean_up_on("SIGHUP")
+    for name in "stdout", "stderr":
+        if getattr(sys, name) is None:  # It was closed before we started.
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

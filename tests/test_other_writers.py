@@ -158,3 +158,10 @@ def test_records_of_more_layouts_than_are_learnt_are_read(out):
         ],
     )
     assert all(map(np.array_equal, load_arrays(path), (images, labels)))
+
+
+def test_a_label_past_255_is_not_taken_for_the_wide_one_before_it(out):
+    payloads = [judge.example(image_raw=IMAGE, label=label) for label in (200, 200 + 128)]
+    assert "record 1, offset 3131: label is 328" in findings(
+        verify(judge.write(out / "a", payloads))
+    )

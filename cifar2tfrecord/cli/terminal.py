@@ -53,7 +53,7 @@ def reporting(
         def run(quiet: bool, as_json: bool, **options: Any) -> None:
             result = None
             try:
-                with _progress_bar(not quiet and _has_terminal(), unit) as progress:
+                with _progress_bar(not quiet and sys.stderr.isatty(), unit) as progress:
                     result = command(progress=progress, **options)
                 faults = getattr(result, "faults", [])
             except CifarError as error:
@@ -90,10 +90,6 @@ def _show_faults(faults: list[CifarError]) -> None:
     with suppress(OSError):  # Nobody is reading errors, which is no reason to withhold the result.
         for line in lines:
             click.echo(printable(line), err=True)
-
-
-def _has_terminal() -> bool:
-    return sys.stderr is not None and sys.stderr.isatty()
 
 
 @contextmanager
