@@ -106,6 +106,11 @@ def test_a_broken_validation_file_is_not_dropped(source, out, content):
         convert(write(source, {"val.bin": content}), out)
 
 
+def test_a_split_may_come_in_another_format_than_the_rest(tmp_path, out):
+    files = {"train.bin": rows([0]), "test.npz": samples.npz(*samples.pair([1]))}
+    assert splits_of(write(tmp_path / "mine", files), out) == {"train": [0], "test": [1]}
+
+
 def test_a_copy_is_skipped_in_a_folder_and_refused_when_named(source, out, expected):
     write(source, {"data_batch_1 (1).bin": (source / "data_batch_1.bin").read_bytes()})
     for job in load_arrays, lambda paths: convert(paths, out):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from ..core.errors import CifarError
-from ..core.splits import VALIDATION, is_only_a_split, own_split, said_by
+from ..core.splits import is_only_a_split, own_split, said_by
 from ..records import filetypes
 from ..shards import naming
 from ..system.storage import File
@@ -39,7 +39,7 @@ def whole_edition(place: str, batches: Sequence[File], others: Kinds, stated: bo
     """The batches, and the files beside them that add a split. Refuses a gap or a stranger."""
     _refuse_duplicates(batches)
     supplied = {split for batch in batches for split in said_by(batch.path)}
-    extras = {file: kind for file, kind in others.items() if _is_extra(file, kind, batches)}
+    extras = {f: kind for f, kind in others.items() if _is_extra(f, kind, batches, supplied)}
     added = {split for file in extras for split in said_by(file.path, apart=True)} - supplied
     missing = [
         name
@@ -74,12 +74,13 @@ def whole_series(place: str, found: Kinds) -> Kinds:
     }
 
 
-def _is_extra(file: File, kind: str, batches: Sequence[File]) -> bool:
-    """What lies beside an edition in another format was usually made from it."""
-    if kind not in (ROWS, filetypes.PICKLE) and said_by(file.path) != {VALIDATION}:
+def _is_extra(file: File, kind: str, batches: Sequence[File], supplied: set[str]) -> bool:
+    """Unless it adds a split, a file in another format was probably made from the edition."""
+    if kind == filetypes.TFRECORD:
         return False
-    is_copy = any(map(file.has_bytes_of, batches)) and said_by(file.path) != {VALIDATION}
-    return kind != filetypes.TFRECORD and not is_copy
+    if said_by(file.path) - supplied:
+        return True
+    return kind in (ROWS, filetypes.PICKLE) and not any(map(file.has_bytes_of, batches))
 
 
 def _refuse_duplicates(batches: Iterable[File]) -> None:

@@ -96,12 +96,10 @@ def _read(found: Kinds, names_files: list[File], split: str | None, scratch: Scr
             if not part.class_names and kind != PICTURES:
                 part.class_names = names_in(os.path.dirname(file_of(part.name)), part.keys)
             parts.append(part)
-    places = {file.path: place for place, file in enumerate(files)}
-    if all(file_of(part.name) in places for part in parts):
-        parts.sort(key=lambda part: places[file_of(part.name)])
-    for path in places if split else ():
-        _as_one_split([part for part in parts if file_of(part.name) == path], split, path)
-    return parts
+    by_file: dict[str, list[Part]] = {file.path: [] for file in files}
+    for part in parts:
+        by_file.setdefault(file_of(part.name), []).append(part)
+    return [part for path, some in by_file.items() for part in _as_one_split(some, split, path)]
 
 
 def _natural(file: File) -> tuple[object, object]:
