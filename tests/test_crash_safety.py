@@ -27,9 +27,11 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals 
 
 # Runs the command line, and signals itself just before the Nth of the given audit events.
 SIGNALLED = """
-import itertools, os, sys
+import itertools, os, signal, sys
 from cifar2tfrecord.__main__ import main
 number, nth, events = int(sys.argv.pop(1)), int(sys.argv.pop(1)), sys.argv.pop(1).split()
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits neither.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 steps = itertools.count(1)
 def hook(event, arguments):
     if event in events and "cifar2tfrecord-" in str(arguments) or event == "os.remove" in events:
