@@ -38,12 +38,15 @@ def converting():
     rows, large = "60000/rows", "600000/rows"
     tensorflow = f"convert_with_tensorflow {rows}"
     floor = "import, `cp`, `sync`"
-    peers = {floor: copying(rows), LOOP: job(f"convert_with_tfrecord {rows}")}
-    yield Case(
-        "the command", command(f"convert {rows} out"), peers | {"`TFRecordWriter`": job(tensorflow)}
-    )
-    peers = {LOOP: f"convert_with_tfrecord {rows}", "`TFRecordWriter`": tensorflow}
-    yield calls("`convert()`", f"ours convert {rows}", peers)
+    # Each has a race of its own: whoever follows a large process can be slow to get memory.
+    for name, peer in (
+        (floor, copying(rows)),
+        (LOOP, job(f"convert_with_tfrecord {rows}")),
+        ("`TFRecordWriter`", job(tensorflow)),
+    ):
+        yield Case("the command", command(f"convert {rows} out"), {name: peer})
+    for name, peer in (LOOP, f"convert_with_tfrecord {rows}"), ("`TFRecordWriter`", tensorflow):
+        yield calls("`convert()`", f"ours convert {rows}", {name: peer})
     arrays = "memory:60000/npy"
     yield calls("arrays", f"ours convert {arrays}", {LOOP: f"convert_with_tfrecord {arrays}"})
     yield Case("600,000 records", command(f"convert {large} out"), {floor: copying(large)})
