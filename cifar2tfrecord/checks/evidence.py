@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ..core.block import ClassNames
 from ..core.holdout import Share
 from .survey import Seen
@@ -17,5 +15,5 @@ class Evidence(NamedTuple):
     @classmethod
     def of(cls, splits: dict[str, Seen], class_names: ClassNames) -> "Evidence":
         """Of splits that stay as they are."""
-        shares = {split: Share(split, np.arange(len(seen))) for split, seen in splits.items()}
+        shares = {split: Share.whole(split, len(seen)) for split, seen in splits.items()}
         return cls(splits, shares, class_names)

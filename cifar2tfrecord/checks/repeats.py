@@ -44,8 +44,9 @@ def copies(evidence: Evidence) -> Iterator[CifarError]:
 def overlap(evidence: Evidence) -> Iterator[CifarError]:
     if TRAIN not in evidence.shares:
         return
-    train = evidence.splits[TRAIN].fingerprints[evidence.shares[TRAIN].places]
-    in_order = np.sort(train)
+    train, train_places = evidence.splits[TRAIN], evidence.shares[TRAIN].places
+    in_order = train.fingerprints[train_places]
+    in_order.sort()
     for name, (origin, places) in evidence.shares.items():
         if not splits_in(name) & {VALIDATION, TEST} or TRAIN in splits_in(name):
             continue
@@ -53,8 +54,8 @@ def overlap(evidence: Evidence) -> Iterator[CifarError]:
         held = seen.fingerprints[places]
         leaked = np.flatnonzero(_is_in(held, in_order) & (held != BLACK))
         if len(leaked) >= max(MAX_OVERLAP * len(held), min(MIN_OVERLAP_IMAGES, len(held))):
-            twin = evidence.shares[TRAIN].places[np.argmax(train == held[leaked[0]])]
-            twin_part, twin_record = evidence.splits[TRAIN].place(twin)
+            twin = np.argmax(train.fingerprints[train_places] == held[leaked[0]])
+            twin_part, twin_record = train.place(train_places[twin])
             example = twin_part.fault(twin_record, "").finding.removesuffix(": ")
             count = f"{len(leaked):,} of the {len(held):,} {name} images are also in train"
             part, record = seen.place(places[leaked[0]])

@@ -39,7 +39,8 @@ class Seen:
 
     def __init__(self, notes: Sequence[Notes]) -> None:
         self.notes = notes
-        self.fingerprints = np.concatenate([some.fingerprints for some in notes])
+        each = [some.fingerprints for some in notes]
+        self.fingerprints = each[0] if len(each) == 1 else np.concatenate(each)
         self.labels = {
             key: np.concatenate([some.labels[key] for some in notes])
             for key in notes[0].labels

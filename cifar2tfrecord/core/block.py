@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
-Places = NDArray[np.intp]
+Places = NDArray[np.signedinteger[Any]]
 Labels = dict[str, Bytes]  # by key
 ClassNames = dict[str, list[str]]  # by key
 

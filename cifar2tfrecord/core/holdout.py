@@ -18,10 +18,14 @@ class Share(NamedTuple):
     origin: str
     places: Places  # rising
 
+    @classmethod
+    def whole(cls, split: str, records: int) -> "Share":
+        return cls(split, np.arange(records, dtype=np.int32))
+
 
 def derive(source: Dataset, validation: int = 0, stratify: bool = False) -> dict[str, Share]:
     """Each split as it is, but with `validation` records of train held out."""
-    shares = {split: Share(split, np.arange(source.records(split))) for split in source.splits}
+    shares = {split: Share.whole(split, source.records(split)) for split in source.splits}
     if not validation:
         return shares
     if VALIDATION in shares:

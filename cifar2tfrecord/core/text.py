@@ -33,8 +33,8 @@ def convert_command(sources: Iterable[str]) -> str:
     return f"cifar2tfrecord convert {' '.join(map(quoted, sources))} OUT"
 
 
-def natural_order(name: str) -> tuple[list[str | int], str]:
-    """A sort key that puts batch_2 before batch_10."""
-    pieces: list[str | int] = [*_DIGITS.split(name.lower())]
-    pieces[1::2] = map(int, pieces[1::2])
-    return pieces, name
+def natural_order(name: str) -> str:
+    """A sort key that puts batch_2 before batch_10. As one string, it takes little memory."""
+    pieces = _DIGITS.split(name.lower())
+    pieces[1::2] = ["\1" + number.zfill(18) for number in pieces[1::2]]
+    return f"{''.join(pieces)}\0{name}"

@@ -140,7 +140,8 @@ def _summary(folder: Path, manifest: Manifest, source: Dataset, evidence: Eviden
             sources=[part.name for part in parts],
         )
     names = manifest.class_names[LABEL]
-    labels = np.concatenate([seen.labels[LABEL] for seen in evidence.splits.values()])
-    counts = np.bincount(labels, minlength=len(names))
-    empty = [name for name, count in zip(names, counts, strict=True) if not count]
+    is_used = np.zeros(len(names), np.bool_)
+    for seen in evidence.splits.values():
+        is_used[seen.labels[LABEL]] = True
+    empty = [name for name, used in zip(names, is_used, strict=True) if not used]
     return Conversion(str(folder), splits, manifest.class_names, empty)

@@ -102,7 +102,7 @@ def _read(found: Kinds, names_files: list[File], split: str | None, scratch: Scr
     return [part for path, some in by_file.items() for part in _as_one_split(some, split, path)]
 
 
-def _natural(file: File) -> tuple[object, object]:
+def _natural(file: File) -> tuple[str, str]:
     return natural_order(file.role), natural_order(file.path)
 
 

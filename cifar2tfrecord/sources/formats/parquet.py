@@ -30,6 +30,7 @@ class Parquet(LabelledPart):
             super().__init__(file.path, file.size, table.metadata.num_rows)
             if not 0 < self.count() <= MAX_ROWS_PER_BYTE * file.size:
                 raise CifarError(f"declares {self.count():,} rows in {file.size:,} bytes")
+            self._metadata = table.metadata  # It can take tens of MB, so the threads share it.
             self._column, columns = _columns(table.schema_arrow)
             values = table.read(columns.values(), use_threads=False)
             self.known_labels = {
@@ -52,7 +53,7 @@ class Parquet(LabelledPart):
 
     def _pictures(self, start: int) -> Iterator[tuple[int, Any]]:
         """From the group of rows that holds `start`, each with the number of its first row."""
-        with _opened(self._file) as table:
+        with _opened(self._file, self._metadata) as table:
             sizes = [table.metadata.row_group(n).num_rows for n in range(table.num_row_groups)]
             skipped = sum(end <= start for end in accumulate(sizes))
             first, groups = sum(sizes[:skipped]), range(skipped, len(sizes))
@@ -83,7 +84,7 @@ def holds_images(file: File) -> bool:
 
 
 @contextmanager
-def _opened(file: File) -> Iterator[Any]:
+def _opened(file: File, metadata: Any = None) -> Iterator[Any]:
     with blaming(file.path), file.open() as stream:
         try:
             import pyarrow
@@ -93,7 +94,11 @@ def _opened(file: File) -> Iterator[Any]:
             raise CifarError(f"reading parquet needs pyarrow ({error})", hint) from error
         try:
             yield ParquetFile(
-                stream, buffer_size=CHUNK_BYTES, pre_buffer=False, page_checksum_verification=True
+                stream,
+                metadata=metadata,
+                buffer_size=CHUNK_BYTES,
+                pre_buffer=False,
+                page_checksum_verification=True,
             )
         except (pyarrow.ArrowException, OSError, ValueError, KeyError) as error:
             reason = " ".join(str(error).split())
