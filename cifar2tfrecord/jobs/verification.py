@@ -32,10 +32,10 @@ class VerifiedSplit:
     folder: str
     name: str
     shards: int
-    records: int = 0
-    ok: bool = True
-    official: str | None = None
-    remark: str = ""
+    records: int
+    ok: bool
+    official: str | None
+    remark: str
 
 
 @dataclass

@@ -84,7 +84,7 @@ class Feed:
             labels = read_split(dataset, request.split, request.label, self.store.put)
             self.rows = self.store.rows()
             self.labels = labels.astype(np.int32)
-            if _is_true(request.normalize):
+            if _is_flag(request.normalize) and request.normalize:
                 self.scaling = normalizing(self._train_statistics(dataset))
             # Where the classes have no names, counting them is a pass over every split.
             self.class_names = dataset.classes(request.label) if with_names else []
@@ -122,7 +122,3 @@ def _stated_scaling(request: Request) -> Scaling | None:
 
 def _is_flag(value: object) -> bool:
     return isinstance(value, bool | np.bool_)
-
-
-def _is_true(value: object) -> bool:
-    return _is_flag(value) and bool(value)

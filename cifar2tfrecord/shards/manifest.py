@@ -39,11 +39,9 @@ class Manifest(NamedTuple):
     unfinished: list[str]  # While files are being swapped: all that are ours, old and new.
     choices: Choices
 
-    def entries(self) -> list[Entry]:
-        return [entry for entries in self.splits.values() for entry in entries]
-
     def files(self) -> list[str]:
-        return [*(entry.file for entry in self.entries()), *self.sidecars]
+        shards = [entry.file for entries in self.splits.values() for entry in entries]
+        return [*shards, *self.sidecars]
 
     def same_data(self, other: "Manifest") -> bool:
         """The sidecars follow from the rest, and what they say may grow between releases."""
