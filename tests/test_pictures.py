@@ -6,8 +6,9 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageFile
 
+import judge
 import samples
 from cifar2tfrecord import convert, load_arrays
 from samples import parquet, picture, record_numbers, refused, saved, write
@@ -64,7 +65,11 @@ def test_given_names_set_the_numbering(tmp_path, out):
         pytest.param(picture(Image.fromarray(IMAGE).quantize(16)), id="palette"),
         pytest.param(picture(Image.fromarray(IMAGE).convert("RGBA")), id="opaque"),
         pytest.param(picture(IMAGE, dpi=(72, 72)), id="more chunks"),
+        pytest.param(picture(IMAGE[..., 0] > 99), id="one bit"),
         pytest.param(picture(IMAGE, "JPEG"), id="JPEG"),
+        pytest.param(picture(IMAGE[..., 0], "JPEG"), id="grey JPEG"),
+        pytest.param(picture(IMAGE, "JPEG", progressive=True), id="progressive"),
+        pytest.param(picture(IMAGE, "JPEG") + bytes(99), id="padded JPEG"),
         pytest.param(
             picture(np.random.default_rng(0).integers(0, 256, (32, 32, 3), "u1")), id="noise"
         ),
@@ -76,11 +81,11 @@ def test_pictures_become_rgb_as_in_pillow(tmp_path, content):
     assert np.array_equal(load_arrays(folder)[0][1], expected)
 
 
-def png(scanlines, depth=8):
+def png(scanlines, depth=8, interlaced=False):
     def chunk(body):
         return (len(body) - 4).to_bytes(4, "big") + body + zlib.crc32(body).to_bytes(4, "big")
 
-    header = b"IHDR" + (32).to_bytes(4, "big") * 2 + bytes([depth, 2, 0, 0, 0])
+    header = b"IHDR" + (32).to_bytes(4, "big") * 2 + bytes([depth, 2, 0, 0, interlaced])
     bodies = header, b"IDAT" + zlib.compress(scanlines), b"IEND"
     return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, bodies))
 
@@ -115,6 +120,43 @@ def test_no_filter_sees_the_picture_before(tmp_path):
 def test_a_picture_that_would_lose_something_is_refused_by_name(tmp_path, out, content, message):
     with refused(f"odd.png: .*{message}"):
         convert(folder_of(tmp_path, "a/1.png", "b/1.png", **{"b/odd.png": content}), out)
+
+
+NOISE = np.random.default_rng(0).integers(0, 256, (32, 32, 3), np.uint8)
+JPEG = picture(NOISE, "JPEG")
+WITH_THUMBNAIL = picture(NOISE, "JPEG", comment=JPEG)
+INTERLACED_BYTES = 3072 + 60  # The seven passes have 60 rows, each with a filter byte.
+INCOMPLETE = {
+    "zero-filled JPEG": JPEG[:-200] + bytes(200),
+    "zero-filled JPEG with a thumbnail": WITH_THUMBNAIL[:-200] + bytes(200),
+    "cut JPEG": JPEG[:-200],
+    "cut progressive JPEG": picture(NOISE, "JPEG", progressive=True)[:-200],
+    "PNG of 20 rows": png(bytes([1]) * 20 * 97),
+    "interlaced PNG that lacks a row": png(bytes(INTERLACED_BYTES - 97), interlaced=True),
+    "cut PNG": picture(NOISE)[:-200],
+    "zero-filled PNG": picture(NOISE)[:-200] + bytes(200),
+    "PNG with an unknown filter": png(bytes(20 * 97) + bytes([9]) * 12 * 97),
+}
+
+
+@pytest.mark.parametrize("lenient", [False, True])
+@pytest.mark.parametrize("name", INCOMPLETE)
+def test_an_incomplete_picture_is_refused(tmp_path, monkeypatch, name, lenient):
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", lenient)
+    with refused("odd.jpg: the picture is broken"):
+        load_arrays(folder_of(tmp_path, "a/1.png", "b/1.png", **{"b/odd.jpg": INCOMPLETE[name]}))
+
+
+@pytest.mark.parametrize("name", INCOMPLETE)
+def test_tensorflow_refuses_those_pictures_too(name):
+    tf = judge.tensorflow()
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        tf.io.decode_image(INCOMPLETE[name])
+
+
+def test_a_whole_interlaced_png_is_read(tmp_path):
+    content = png(bytes(INTERLACED_BYTES), interlaced=True)
+    assert not load_arrays(folder_of(tmp_path, "a/1.png", **{"b/1.png": content}))[0][1].any()
 
 
 @pytest.mark.parametrize(

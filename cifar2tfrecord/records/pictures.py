@@ -1,8 +1,11 @@
 """PNG and JPEG pictures to pixels, with nothing lost on the way."""
 
+import re
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from io import BytesIO
+from itertools import accumulate
 
 import numpy as np
 
@@ -19,7 +22,12 @@ _PLAIN_START = bytes.fromhex("89504e470d0a1a0a0000000d49484452000000200000002008
 _PLAIN_END = bytes.fromhex("0000000049454e44ae426082")
 _PLAIN_MOST = 4096
 _SCANLINE = 1 + 96
-_BIT_DEPTH_AT = 24
+
+_CHANNELS_BY_COLOUR_TYPE = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
+# The width and height of each of the seven passes of an interlaced 32x32 PNG.
+_INTERLACED_PASSES = (4, 4), (4, 4), (8, 4), (8, 8), (16, 8), (16, 16), (32, 16)
+_JPEG_MARKER = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")  # those that start a segment
+_START_OF_SCAN, _END_OF_JPEG = 0xDA, b"\xff\xd9"
 
 
 def decode(pictures: Sequence[bytes], blame: Blame) -> Bytes:
@@ -72,13 +80,15 @@ def _decode_any(picture: bytes) -> bytes:
         image = Image.open(BytesIO(picture), formats=("JPEG", "PNG"))
         if image.size != IMAGE_SHAPE[:2]:
             raise CifarError(f"the picture is {image.width}x{image.height}, expected 32x32")
-        if image.format == "PNG":
-            image.verify()  # Loading skips the checksums.
-            image = Image.open(BytesIO(picture), formats=("PNG",))
-            if picture[_BIT_DEPTH_AT] > 8:
-                raise CifarError("the picture has 16 bits a channel, and half would be lost")
         if image.mode == "CMYK" or getattr(image, "is_animated", False):
             raise CifarError("the picture is CMYK or animated, expected one RGB or grey frame")
+        if image.format == "PNG":
+            _check_png(picture)
+        else:
+            _check_jpeg(picture)
+            # Unlike loading, this fails on bad data even once LOAD_TRUNCATED_IMAGES is set.
+            whole = Image.frombytes(image.mode, image.size, picture, "jpeg", image.mode, "")
+            return whole.convert("RGB").tobytes()
         if image.has_transparency_data:
             image = image.convert("RGBA")  # type: ignore[assignment]
             if min(image.tobytes("raw", "A")) < 255:
@@ -90,3 +100,34 @@ def _decode_any(picture: bytes) -> bytes:
         raise CifarError("is not a PNG or JPEG picture, or its start is broken") from None
     except Exception as error:  # A broken picture can fail in any way.
         raise CifarError(f"the picture is broken ({error})") from None
+
+
+def _check_png(picture: bytes) -> None:
+    """Pillow skips the checksums when it loads, and fills rows that are missing with black."""
+    bodies: dict[bytes, list[bytes]] = defaultdict(list)
+    at = 8
+    while b"IEND" not in bodies:
+        end = at + 8 + int.from_bytes(picture[at : at + 4], "big")
+        if zlib.crc32(picture[at + 4 : end]).to_bytes(4, "big") != picture[end : end + 4]:
+            raise ValueError("it is cut short, or does not match its checksums")
+        bodies[picture[at + 4 : at + 8]].append(picture[at + 8 : end])
+        at = end + 4
+    depth, colour_type, _, _, is_interlaced = bodies[b"IHDR"][0][8:13]
+    if depth > 8:
+        raise CifarError("the picture has 16 bits a channel, and half would be lost")
+    bits = depth * _CHANNELS_BY_COLOUR_TYPE[colour_type]
+    passes = _INTERLACED_PASSES if is_interlaced else [(32, 32)]
+    rows = [1 + (width * bits + 7) // 8 for width, height in passes for _ in range(height)]
+    lines = zlib.decompressobj().decompress(b"".join(bodies[b"IDAT"]), sum(rows))
+    if len(lines) < sum(rows) or any(lines[start] > 4 for start in accumulate([0, *rows[:-1]])):
+        raise ValueError("some of its rows are missing or damaged")
+
+
+def _check_jpeg(picture: bytes) -> None:
+    """Pillow decodes zeros as pixels, and does not ask for the marker that ends the data."""
+    at = 2
+    # A segment before the scan may hold a thumbnail, which has an end marker of its own.
+    while (marker := _JPEG_MARKER.search(picture, at)) and marker[0][1] != _START_OF_SCAN:
+        at = marker.end() + int.from_bytes(picture[marker.end() : marker.end() + 2], "big")
+    if _END_OF_JPEG not in picture[at:]:
+        raise ValueError("it is cut short, or ends in zeros")
