@@ -128,6 +128,13 @@ def test_a_huge_header_is_refused_before_it_is_allocated(convert_bytes):
         convert_bytes(member("x", size=1 << 32, type=tarfile.XHDTYPE).tobuf())
 
 
+def test_a_header_is_bounded_however_many_reads_it_takes(convert_bytes):
+    """Python 3.15 reads one long header in pieces, as every version reads a chain of them."""
+    link = member("x", size=1 << 19, type=tarfile.GNUTYPE_LONGNAME).tobuf() + b"x" * (1 << 19)
+    with refused("impossible length"):
+        convert_bytes(link * 3 + packed(FILES, "tar"))
+
+
 def test_endless_padding_is_refused(convert_bytes):
     with refused("no proper end"):
         convert_bytes(packed(FILES, "tar.gz") + gzip.compress(bytes(1 << 20)) * 10_000)

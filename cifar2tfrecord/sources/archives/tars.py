@@ -15,6 +15,7 @@ from ...system.storage import CHUNK_BYTES, File
 from .members import LINK, Members, damaged
 
 _MAX_PADDING = 16 << 20
+_MAX_HEADER_BYTES = 1 << 20
 _DAMAGE: Any = (
     tarfile.TarError,
     igzip.BadGzipFile,
@@ -52,15 +53,15 @@ def _read_members(
         while info := tar.next():
             tar.members.clear()  # It would keep every header.
             members.admit(info.name, info.size)
-            if info.isdir():
-                continue
-            if not info.isreg():
-                members.add(info.name, LINK)
-            elif in_place and not info.issparse():
+            if info.isreg() and in_place and not info.issparse():
                 members.add(info.name, Extent(in_place, info.offset_data, info.size))
-            else:
+            elif info.isreg():
+                bounded.room = info.size + _MAX_HEADER_BYTES
                 members.add(info.name, extent := scratch.reserve(info.size))
                 extent.fill(iter(partial(tar.extractfile(info).read, CHUNK_BYTES), b""))
+            elif not info.isdir():
+                members.add(info.name, LINK)
+            bounded.room = _MAX_HEADER_BYTES
     # tarfile takes a bad or missing header for the end, and stops before the gzip's checksum.
     padding = stream.read(_MAX_PADDING)
     if not tarfile.BLOCKSIZE <= padding.count(0) == len(padding) < _MAX_PADDING:
@@ -75,10 +76,12 @@ class _ForwardOnly:
     def __init__(self, stream: IO[bytes], can_skip: bool) -> None:
         self._stream, self._can_skip = stream, can_skip
         self.tell = stream.tell
+        self.room = _MAX_HEADER_BYTES  # how much may still be read, in however many reads
 
     def read(self, size: int) -> bytes:
-        if not 0 <= size <= CHUNK_BYTES:
+        if not 0 <= size <= self.room:
             raise tarfile.ReadError("a header declares an impossible length")
+        self.room -= size
         return self._stream.read(size)
 
     def seek(self, position: int) -> None:
