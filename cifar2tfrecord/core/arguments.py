@@ -17,7 +17,7 @@ PIXEL_ORDERS = get_args(PixelOrder)
 
 
 def whole_number(name: str, value: Any, least: int | None = 0, most: int | None = None) -> int:
-    """NumPy's integers pass too."""
+    """NumPy's integers pass too. One that has a `least` must also fit an int64."""
     try:
         number = operator.index(value)
     except TypeError:
@@ -28,6 +28,8 @@ def whole_number(name: str, value: Any, least: int | None = 0, most: int | None 
         raise CifarError(f"{name} is {number}, expected {least} to {most:,}")
     if least is not None and number < least:
         raise CifarError(f"{name} is {number}, expected at least {least}")
+    if least is not None and number >= 2**63:
+        raise CifarError(f"{name} is too large, expected less than 2**63")
     return number
 
 

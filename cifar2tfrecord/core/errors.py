@@ -33,6 +33,10 @@ class CifarError(Exception):
             place.append(f"offset {self.offset}")
         return f"{', '.join(place)}: {self.message}" if place else self.message
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle would pass on only the arguments that were given by position."""
+        return type(self), (self.message,), vars(self)
+
     def __str__(self) -> str:
         return f"{self.finding}\nHint: {self.hint}" if self.hint else self.finding
 
@@ -59,3 +63,8 @@ def blaming(file: object = None) -> Iterator[None]:
         raise CifarError(error.strerror or str(error), file=culprit) from error
     except MemoryError as error:
         raise CifarError("memory ran out", "free some, or raise the limit", name) from error
+    except RuntimeError as error:
+        if "start new thread" not in str(error):  # Python has no error class for this.
+            raise
+        hint = "the limit on memory or on processes is probably too low; raise it"
+        raise CifarError("the system would not start another thread", hint, name) from error

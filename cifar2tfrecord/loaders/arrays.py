@@ -50,13 +50,14 @@ def read_arrays(dataset: Dataset, split: str, label: str) -> tuple[Bytes, Intege
 
 def dense_to_one_hot(labels: ArrayLike, num_classes: int) -> Floats:
     """Float32 rows (N, num_classes) that are 1 at each of the `labels` and 0 elsewhere."""
-    num_classes = whole_number("num_classes", num_classes, 1)
+    num_classes = whole_number("num_classes", num_classes, 1, 2**31)
     dense = np.ravel(labels)
     if dense.dtype.kind not in "biuf":
         raise CifarError(f"the labels are {dense.dtype}, expected whole numbers")
     columns = dense.astype(np.uintp)  # Negative labels wrap around to huge ones.
     if (stray := (columns >= num_classes) | (columns != dense)).any():
         raise CifarError(f"a label is {dense[stray][0]}, expected 0 to {num_classes - 1}")
-    hot = np.zeros((len(dense), num_classes), np.float32)
+    with blaming():
+        hot = np.zeros((len(dense), num_classes), np.float32)
     hot.ravel()[np.arange(0, hot.size, num_classes, dtype=np.uintp) + columns] = 1
     return hot

@@ -14,6 +14,8 @@ from .arrays import Floats, Integers, dense_to_one_hot, read_arrays
 from .sampler import Sampler, Sampling, numpy_seed
 from .scaling import Scaling
 
+MAX_BATCH = 10_000_000  # As float32, that is over 100 GB.
+
 
 class CifarDataSet:
     """The train and test splits in memory, served as float32 in [-0.5, 0.5] and one-hot labels.
@@ -56,7 +58,7 @@ class CifarDataSet:
 
     def next_train_batch(self, n: int) -> tuple[Floats, Floats]:
         """The next `n` shuffled records. A batch can span two epochs, so none is skipped."""
-        n = whole_number("the batch size", n, 1)
+        n = whole_number("the batch size", n, 1, MAX_BATCH)
         if n > len(self._unserved):
             starts = range(self._served + len(self._unserved), self._served + n, self.num_examples)
             epochs = [self._sampler.draw(start // self.num_examples).index for start in starts]

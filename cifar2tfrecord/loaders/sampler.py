@@ -51,6 +51,8 @@ class Sampler:
         constant: Callable[[Any], Any] = np.asarray,
         in_lanes: bool = False,
     ) -> None:
+        # Every batch size above the number of records gives the same batches.
+        sampling = sampling._replace(batch_size=min(sampling.batch_size, max(records, 2**16) + 1))
         self.sampling, self._xp = sampling, xp
         self.spans = _spans(records, sampling)
         index, count = sampling.part

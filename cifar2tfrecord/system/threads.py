@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core.block import Block
 from ..core.dataset import Dataset, Part
-from ..core.errors import CifarError
+from ..core.errors import CifarError, blaming
 
 Progress = Callable[[int, int | None], object]
 """Called with the amount done and the total, if that is known."""
@@ -67,7 +67,8 @@ class Crew:
             return [work(job) for job in jobs]
         pool = ThreadPoolExecutor(self._threads)
         try:
-            futures = [pool.submit(work, job) for job in jobs]
+            with blaming():
+                futures = [pool.submit(work, job) for job in jobs]
             pending = set(futures)
             while pending:  # On Windows, Ctrl-C cannot break into a wait that has no end.
                 done, pending = wait(pending, 0.1, FIRST_EXCEPTION)

@@ -100,7 +100,7 @@ def _opened(file: File, metadata: Any = None) -> Iterator[Any]:
                 pre_buffer=False,
                 page_checksum_verification=True,
             )
-        except (pyarrow.ArrowException, OSError, ValueError, KeyError) as error:
+        except (pyarrow.ArrowException, OSError, ValueError, KeyError, RecursionError) as error:
             reason = " ".join(str(error).split())
             raise CifarError(f"the parquet file is damaged or cut short ({reason:.120})") from error
 
