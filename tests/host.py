@@ -11,6 +11,8 @@ class Host(ThreadingHTTPServer):
     """`script` says what becomes of each request in turn, after which they succeed.
 
     A number drops the connection after that many bytes, and ("hang", number) keeps it open.
+    ("range", number) is a sound answer of only that many bytes, ("no length", number) has no
+    Content-Length, and ("wait", text) is a refusal with that Retry-After.
     """
 
     def __init__(self):
@@ -42,16 +44,26 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header("Location", "/elsewhere")
             self.send_header("Content-Length", 0)
             return self.end_headers()
+        kind, size = step if isinstance(step, tuple) else (None, None)
+        if kind == "wait":
+            self.send_response(429)
+            self.send_header("Retry-After", size)
+            self.send_header("Content-Length", 0)
+            return self.end_headers()
         content = samples.flipped(host.archive, -1) if step == "other" else host.archive
         if step == "html":
             content, start = b"<!DOCTYPE html><title>Oops</title>", 0
-        self.send_response(206 if start else 200)
-        if start:
-            self.send_header("Content-Range", f"bytes {start}-{len(content) - 1}/{len(content)}")
-        self.send_header("Content-Length", len(content) - start)
+        if step == "text":
+            content, start = b"Service unavailable", 0
+        stop = min(start + size, len(content)) if kind == "range" else len(content)
+        self.send_response(206 if start or kind == "range" else 200)
+        if start or kind == "range":
+            self.send_header("Content-Range", f"bytes {start}-{stop - 1}/{len(content)}")
+        if kind != "no length":
+            self.send_header("Content-Length", stop - start)
         self.end_headers()
         match step:
-            case int(size):
+            case int(size) | ("range" | "no length", size):
                 self.wfile.write(content[start:][:size])
             case ("hang", size):
                 self.wfile.write(content[start:][:size])

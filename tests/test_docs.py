@@ -3,6 +3,7 @@
 import ast
 import dataclasses
 import doctest
+import gzip
 import importlib.util
 import inspect
 import re
@@ -44,7 +45,7 @@ def run_commands(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(PAGES[page], "console")])
 def test_the_commands_print_what_is_shown_on_the_real_cifar(serve, cifar10, page):
-    serve(samples.packed(samples.contents(cifar10), "tar"))
+    serve(gzip.compress(samples.packed(samples.contents(cifar10), "tar"), 0))
     Path("cifar-10-batches-bin").symlink_to(cifar10)
     for shown, printed in run_commands(page):
         assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed

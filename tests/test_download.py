@@ -46,6 +46,43 @@ def test_each_drop_goes_on_from_the_last_byte(host, out):
     assert host.starts == list(range(0, 1000, 100))
 
 
+@pytest.mark.parametrize("kind", ["range", "no length"])
+def test_an_answer_that_ends_early_without_an_error_goes_on_from_the_last_byte(host, out, kind):
+    host.script = [(kind, 100)] * 9
+    download("cifar10", out)
+    assert contents(out) == {NAME: ARCHIVE}
+    assert host.starts == list(range(0, 1000, 100))
+
+
+def test_a_whole_answer_with_no_length_is_fetched_once(host, out):
+    host.honours_range, host.script = False, [("no length", len(ARCHIVE))]
+    download("cifar10", out)
+    assert (contents(out), len(host.requests)) == ({NAME: ARCHIVE}, 1)
+
+
+def test_starting_again_discards_no_byte(host, out):
+    host.honours_range, host.script = False, [500] + [100] * 9
+    with refused("stopped after 500 bytes"):
+        download("cifar10", out)
+    assert contents(out) == {PARTIAL: ARCHIVE[:500]}
+
+
+def test_a_mirror_with_a_short_copy_discards_no_byte(host, out):
+    host.archive = ARCHIVE[:300]
+    with refused("has SHA-256"):
+        download("cifar10", samples.write(out, {PARTIAL: ARCHIVE[:500]}))
+    assert contents(out) == {PARTIAL: ARCHIVE[:500]}
+
+
+@pytest.mark.parametrize(("header", "waits"), [("20", [20]), ("soon", [])])
+def test_a_busy_server_is_given_the_time_that_it_asks_for(host, out, monkeypatch, header, waits):
+    slept = []
+    monkeypatch.setattr(time, "sleep", slept.append)
+    host.script = [("wait", header)]
+    download("cifar10", out)
+    assert (slept, contents(out)) == (waits, {NAME: ARCHIVE})
+
+
 KILLED = """
 import sys
 from cifar2tfrecord import download
@@ -91,7 +128,10 @@ def test_any_partial_file_ends_in_the_right_archive(host, out, left):
     ("script", "message", "kept"),
     [
         ([100] + [0] * 9, "stopped after 100 bytes", 100),
-        ([100, "html"], "a web page in place of the archive", 100),
+        ([100, "html"], "a web page or some other file in place of the archive", 100),
+        ([100, "text"], "a web page or some other file in place of the archive", 100),
+        ([("no length", 100)] + [("no length", 0)] * 9, "stopped after 100 bytes", 100),
+        ([100, ("wait", "86400")], "asks for a wait of over 600 seconds", 100),
         (["busy"] * 9, "503", 0),
         (["gone"], "404", 0),
         (["other"], "has SHA-256 [0-9a-f]{64}, expected", 0),
@@ -101,8 +141,9 @@ def test_a_failure_keeps_only_what_is_of_use_and_offers_the_other_edition(
     host, out, script, message, kept
 ):
     host.script = script
-    with refused(f'{message}(?s:.*)download cifar10 .*out"? --edition python'):
+    with refused(f"{message}(?s:.*)download cifar10 .*out.? --edition python") as error:
         download("cifar10", out)
+    assert ("go on from there" in error.value.hint) == bool(kept)
     assert contents(out) == {PARTIAL: ARCHIVE[:kept]} if kept else not out.exists()
 
 

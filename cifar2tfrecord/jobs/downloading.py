@@ -9,8 +9,9 @@ from typing import Literal, NamedTuple
 from ..core.arguments import AnyPath, local_path, one_of
 from ..core.errors import CifarError, blaming
 from ..core.text import quoted
+from ..records import compression
 from ..system.disk import created, sync_file
-from ..system.fetching import WrongContent, fetch
+from ..system.fetching import Expected, WrongContent, fetch
 from ..system.locking import locked
 from ..system.storage import File
 from ..system.threads import Progress, checked_progress
@@ -95,8 +96,9 @@ def download(
                 if error.file != url:
                     raise
                 [other] = HOMES.keys() - {edition}
+                again = "run it again to go on from there" if partial.exists() else "try again"
                 hint = (
-                    "run it again to go on from there, name a mirror with --url, or get the same "
+                    f"{again}, name a mirror with --url, or get the same "
                     f"images from another host: cifar2tfrecord download {name} "
                     f"{quoted(str(target.parent))} --edition {other}"
                 )
@@ -107,21 +109,36 @@ def download(
 
 
 def _complete(partial: Path, url: str, sha256: str, progress: Progress | None) -> None:
-    """What is left after a failure is kept only if it may be the start of the archive."""
+    """What is left after a failure is kept if it may be the start of the archive."""
+    expected = Expected(compression.GZIP_START, MAX_BYTES, _is_cut_short)
     partial.touch()
-    is_resumed = partial.stat().st_size > 0
+    # What an earlier run left may be stale, so a wrong result gets one more try from the start.
+    starts = [size, 0] if (size := partial.stat().st_size) else [0]
     try:
-        fetch(url, partial, MAX_BYTES, progress)
-        if (found := _sha256(partial)) != sha256:
-            raise WrongContent(f"has SHA-256 {found}, expected {sha256}", file=url)
-    except WrongContent:
-        partial.unlink()
-        if not is_resumed:
-            raise
-        _complete(partial, url, sha256, progress)  # What an earlier run left was stale.
+        for start in starts:
+            try:
+                fetch(url, partial, start, expected, progress)
+                if (found := _sha256(partial)) == sha256:
+                    return
+                raise WrongContent(f"has SHA-256 {found}, expected {sha256}", file=url)
+            except WrongContent:
+                if not _is_cut_short(partial):
+                    partial.write_bytes(b"")
+                if start == 0:
+                    raise
     finally:
-        if partial.exists() and not partial.stat().st_size:
+        if not partial.stat().st_size:
             partial.unlink()
+
+
+def _is_cut_short(path: Path) -> bool:
+    """Whether the file is a sound gzip stream that lacks its end."""
+    try:
+        for _ in compression.decompress(File(str(path)).chunks(), compression.GZIP):
+            pass
+    except CifarError as error:
+        return isinstance(error, compression.CutShort)
+    return False
 
 
 def _sha256(path: Path) -> str:

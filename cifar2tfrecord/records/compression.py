@@ -7,13 +7,18 @@ from ..core.errors import CifarError
 
 # Each wrapping, by the window size that selects it.
 GZIP, ZLIB, BARE = 31, 15, -15
+GZIP_START = b"\x1f\x8b\x08"
 
 _LEVEL = 2  # Of ISA-L's four levels, the one that gives the smallest files on photographs.
 _MOST_AT_ONCE = 1 << 20
 
 
+class CutShort(CifarError):
+    """The data is sound as far as it goes."""
+
+
 def wrapping(head: bytes) -> int | None:
-    if head.startswith(b"\x1f\x8b\x08"):
+    if head.startswith(GZIP_START):
         return GZIP
     return ZLIB if re.match(rb"\x78[\x01\x5e\x9c\xda]", head) else None
 
@@ -49,4 +54,4 @@ def decompress(chunks: Iterable[bytes], window: int) -> Iterator[bytes]:
                 "decompress the file, and compress it again in one piece",
             )
     if not inflater.eof:
-        raise CifarError(f"the {kind} data is cut short")
+        raise CutShort(f"the {kind} data is cut short")
