@@ -195,13 +195,21 @@ def manifest(folder):
     return json.loads((folder / "manifest.json").read_bytes())
 
 
-def forget_choices(folder):
-    """Leave the manifest as a release with no checks would have written it."""
-    document = manifest(folder) | {"cifar2tfrecord_format": 1}
-    del document["choices"], document["manifest_xxh3_128"]
+def write_manifest(folder, document):
+    document = without(document, "manifest_xxh3_128")
     text = json.dumps(document, sort_keys=True, separators=(",", ":"))
     document["manifest_xxh3_128"] = xxhash.xxh3_128_hexdigest(text.encode())
     (folder / "manifest.json").write_text(json.dumps(document))
+
+
+def forget_choices(folder):
+    """Leave the manifest as a release with no checks would have written it."""
+    write_manifest(folder, without(manifest(folder), "choices") | {"cifar2tfrecord_format": 1})
+
+
+def hinted_command(hint):
+    """The arguments of the last command that a hint offers."""
+    return shlex.split(hint.rpartition("cifar2tfrecord ")[2].replace("\\", "\\\\"))
 
 
 def refused(message):

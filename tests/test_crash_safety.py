@@ -45,38 +45,61 @@ main()
 class Overwrite:
     """A folder with one conversion in it, about to be replaced by another."""
 
-    def __init__(self, source, out):
-        self.source, self.out = source, out
-        convert(source, samples.write(out, MINE), **NEW)
-        self.new = contents(out)
-        convert(source, out, shards=1, validation=3, overwrite=True)
+    def __init__(self, sources, out, original, **options):
+        self.sources, self.out, self.options = sources, out, NEW | options
+        convert(original, samples.write(out, MINE), shards=1)
         self.old = contents(out)
+        convert(sources, out, **self.options)
+        self.new = contents(out)
+        self.reset()
 
     def reset(self):
         shutil.rmtree(self.out)
         samples.write(self.out, self.old)
 
-    def outcome(self):
-        """Check the rule, and that a re-run repairs the folder."""
+    def state(self):
         visible = {name: data for name, data in contents(self.out).items() if name[0] != "."}
-        state = "old" if visible == self.old else "new" if visible == self.new else "refused"
+        return "old" if visible == self.old else "new" if visible == self.new else "refused"
+
+    def outcome(self):
+        """Check the rule, and that the same command again ends with every record in place."""
+        state = self.state()
         assert verify(self.out).ok == (state != "refused")
         if state == "refused":
-            with refused("did not finish"):
+            with refused("did not finish\nHint: run the same convert command again"):
                 load_arrays(self.out)
-        convert(self.source, self.out, **NEW | {"overwrite": state == "old"})
-        assert contents(self.out) == self.new
+        # A run that has removed its stage was over, and to repeat it is a new request.
+        if state != "new" or any(self.out.glob(".*staging*/*.*")):
+            convert(self.sources, self.out, **self.options)
+        assert contents(self.out) == self.new or state == "new" == self.state()
         return state
 
+    def flags(self):
+        pairs = ((f"--{name}", value) for name, value in self.options.items() if value)
+        return [word for pair in pairs for word in (pair[:1] if pair[1] is True else pair)]
+
     def signalled(self, number, nth, events):
-        arguments = [int(number), nth, events, "convert", self.source, self.out, *NEW_FLAGS]
+        arguments = [int(number), nth, events, "convert", *self.sources, self.out, *self.flags()]
         command = [sys.executable, "-c", SIGNALLED, *map(str, arguments)]
         return subprocess.run(command, capture_output=True, text=True, timeout=60)
 
 
 @pytest.fixture
 def overwrite(source, out):
-    return Overwrite(source, out)
+    return Overwrite([source], out, samples.pair(range(30, 33)))
+
+
+@pytest.fixture(params=["from elsewhere", "resharding", "holding out", "appending"])
+def any_overwrite(request, source, out, tmp_path):
+    """All but the first have the output as their own source."""
+    more = samples.saved(tmp_path / "more.bin", samples.rows([30, 31]))
+    sources, options = {
+        "from elsewhere": ([source], {"validation": 3}),
+        "resharding": ([out], {"shards": 2, "index": False, "compression": "gzip"}),
+        "holding out": ([out], {"validation": 3, "index": False}),
+        "appending": ([out, f"train={more}"], {"index": False}),
+    }[request.param]
+    return Overwrite(sources, out, source, **options)
 
 
 @contextmanager
@@ -98,8 +121,8 @@ def watching_file_operations(before):
         yield
 
 
-def test_the_nth_file_operation_fails_for_every_n(overwrite):
-    outcomes = []
+def test_the_nth_file_operation_fails_for_every_n(any_overwrite):
+    overwrite, outcomes = any_overwrite, []
     for nth in itertools.count(1):
         overwrite.reset()
         steps, failed = itertools.count(1), []
@@ -114,7 +137,7 @@ def test_the_nth_file_operation_fails_for_every_n(overwrite):
 
         try:
             with watching_file_operations(fail):
-                convert(overwrite.source, overwrite.out, **NEW)
+                convert(overwrite.sources, overwrite.out, **overwrite.options)
         except CifarError as error:
             assert "Injected" in str(error)  # noqa: PT017
             outcomes.append(overwrite.outcome())
@@ -125,8 +148,8 @@ def test_the_nth_file_operation_fails_for_every_n(overwrite):
 
 
 @posix_only
-def test_a_kill_at_every_rename_and_unlink(overwrite):
-    outcomes = set()
+def test_a_kill_at_every_rename_and_unlink(any_overwrite):
+    overwrite, outcomes = any_overwrite, set()
     for nth in itertools.count(1):
         overwrite.reset()
         result = overwrite.signalled(signal.SIGKILL, nth, "os.rename os.remove os.rmdir")
@@ -135,6 +158,120 @@ def test_a_kill_at_every_rename_and_unlink(overwrite):
         assert result.returncode == -signal.SIGKILL
         outcomes.add(overwrite.outcome())
     assert outcomes == {"old", "refused", "new"}
+
+
+@posix_only
+@pytest.mark.parametrize("number", [2, 15])
+def test_a_signal_at_every_rename_and_unlink_waits_for_the_swap(any_overwrite, number):
+    """In this process, which is quicker. The command line turns SIGTERM into an exception too."""
+    overwrite, outcomes = any_overwrite, set()
+    previous = signal.signal(number, signal.default_int_handler)
+    try:
+        for nth in itertools.count(1):
+            overwrite.reset()
+            steps = itertools.count(1)
+
+            def interrupt(name, *_, nth=nth, steps=steps):
+                if name in ("replace", "unlink", "listdir") and next(steps) == nth:
+                    signal.raise_signal(number)
+
+            try:
+                with watching_file_operations(interrupt):
+                    convert(overwrite.sources, overwrite.out, **overwrite.options)
+                break
+            except KeyboardInterrupt:
+                outcomes.add(overwrite.outcome())
+    finally:
+        signal.signal(number, previous)
+    assert outcomes == {"old", "new"}
+
+
+@posix_only
+@pytest.mark.parametrize(("number", "code"), [(2, 130), (15, 143), (1, 129)])
+def test_the_command_ends_its_swap_and_then_obeys_the_signal(source, out, number, code):
+    overwrite = Overwrite([out], out, source, shards=2)
+    result = overwrite.signalled(number, 3, "os.rename")
+    assert (result.returncode, result.stderr) == (code, "")
+    assert contents(out) == overwrite.new
+
+
+def stopped_at_a_rename(nth, *arguments, **options):
+    renames = itertools.count(1)
+
+    def fail(name, *_):
+        if name == "replace" and next(renames) == nth:
+            raise OSError(errno.EIO, "Injected")
+
+    with watching_file_operations(fail), refused("Injected"):
+        convert(*arguments, **options)
+
+
+def test_the_same_command_finishes_without_its_source(source, out, expected):
+    stopped_at_a_rename(5, source, out)
+    shutil.rmtree(source)
+    result = convert(source, out)
+    assert {name: split.records for name, split in result.splits.items()} == {
+        "train": 20,
+        "test": 4,
+    }
+    assert contents(out) == expected
+
+
+def test_another_command_finishes_the_swap_and_is_then_judged_as_usual(source, out, expected):
+    stopped_at_a_rename(5, source, out)
+    with refused("does not exist"):
+        convert(source / "misspelt", out)
+    assert contents(out) == expected
+    stopped_at_a_rename(3, out, out, shards=2, overwrite=True)
+    assert len(convert(out, out, shards=3, overwrite=True).splits["train"].files) == 3
+
+
+def test_a_source_that_changed_after_the_stop_is_converted_again(source, out):
+    stopped_at_a_rename(5, source, out, overwrite=True)
+    samples.write(source, {"test_batch.bin": samples.rows([40])})
+    convert(source, out, overwrite=True)
+    assert samples.record_numbers(out, "test") == [40]
+
+
+def test_deleting_the_unfinished_manifest_loses_nothing(source, out):
+    convert(source, out, shards=2)
+    stopped_at_a_rename(3, out, out, shards=2, validation=3, overwrite=True)
+    (out / "manifest.json").unlink()
+    convert(out, out, shards=2, validation=3, overwrite=True)
+    assert verify(out, source=source).faults == []
+
+
+def left_by_release_0_2(source, out, tmp_path):
+    """Killed after its deletions and one rename. Its stage has the other files, and no more."""
+    convert(source, tmp_path / "new", shards=2)
+    files = contents(tmp_path / "new")
+    del files["manifest.json"]
+    first = "train-00000-of-00002.tfrecords"
+    staged = samples.inside(".cifar2tfrecord-staging-0a1b2c3d", samples.without(files, first))
+    samples.write(out, staged | {first: files[first]})
+    unfinished = [*files, "train-00000-of-00001.tfrecords"]
+    samples.write_manifest(out, samples.manifest(tmp_path / "new") | {"unfinished": unfinished})
+    return contents(tmp_path / "new")
+
+
+@pytest.mark.parametrize("given", ["out", "gone"])
+def test_a_folder_that_release_0_2_left_unfinished_is_recovered(source, out, tmp_path, given):
+    whole = left_by_release_0_2(source, out, tmp_path)
+    convert(tmp_path / given, out, shards=2, overwrite=True)
+    assert contents(out) == whole
+
+
+def test_a_swap_that_cannot_be_finished_keeps_what_is_left(source, out, tmp_path):
+    whole = left_by_release_0_2(source, out, tmp_path)
+    samples.edit(next(out.glob(".*/test-*")), lambda data: data[:99])
+    before = contents(out)
+    with refused("are gone\nHint: convert again from the original source"):
+        convert(out, out, shards=2, overwrite=True)
+    with refused("--overwrite"):
+        convert(samples.pair([1]), out)
+    assert contents(out) == before
+    convert(source, out, shards=2)
+    assert contents(out) == whole
 
 
 @posix_only
@@ -181,7 +318,8 @@ def test_files_are_synced_before_they_are_renamed_and_the_manifest_goes_last(sou
             synced.add(os.fstat(target).st_ino)
             unsynced_folders.discard(os.fstat(target).st_ino)
         elif name == "replace":
-            renamed.append((Path(target).name, os.stat(target).st_ino in synced))
+            renamed.append((rest[0].name, os.stat(target).st_ino in synced))
+            assert {Path(target).parent.stat().st_ino, out.stat().st_ino} <= synced
             assert not (unsynced_folders and rest[0].name == "manifest.json")
             unsynced_folders.add(rest[0].parent.stat().st_ino)
 
@@ -203,7 +341,7 @@ def test_a_short_write_is_an_error(overwrite, limit):
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
     result = samples.run(
-        "convert", overwrite.source, overwrite.out, *NEW_FLAGS, preexec_fn=limit_file_size
+        "convert", *overwrite.sources, overwrite.out, *NEW_FLAGS, preexec_fn=limit_file_size
     )
     assert result.returncode == 1
     assert "train-00000-of-00001.tfrecords: File too large" in result.stderr

@@ -109,3 +109,79 @@ def test_odd_paths_work_and_the_folder_can_move(source, tmp_path):
     assert verify(odd).ok
     moved = shutil.move(odd, tmp_path / "moved")
     assert np.array_equal(load_arrays(moved)[0], samples.images(samples.TRAIN))
+
+
+STRAYS = {
+    "arrays": {"samples.npz": samples.npz(*samples.pair([50, 51]))},
+    "as many arrays": {"samples.npz": samples.npz(*samples.pair(range(50, 80)))},
+    "other labels": {"noisy.npz": samples.npz(samples.images(range(24)), np.zeros(24, int))},
+    "pictures": {
+        f"examples/{name}/1.png": samples.picture(samples.images([50])[0]) for name in "ab"
+    },
+}
+
+
+@pytest.mark.parametrize("stray", STRAYS)
+@pytest.mark.parametrize("given", ["out", "."])
+def test_a_stray_never_replaces_the_set(source, out, tmp_path, monkeypatch, stray, given):
+    convert(source, out)
+    shutil.rmtree(source)
+    monkeypatch.chdir(tmp_path)
+    before = contents(write(out, STRAYS[stray]))
+    with refused("would lose") as error:
+        convert(given, out, shards=2, overwrite=True)
+    assert contents(out) == before
+    assert samples.run(*samples.hinted_command(error.value.hint), "--shards", 2).returncode == 0
+    assert samples.record_numbers(out) == [*samples.TRAIN]
+    assert len(shards(out)) == 4
+
+
+def test_some_of_the_folders_own_shards_never_replace_all_of_them(converted):
+    with refused("would lose 4 records"):
+        convert(shards(converted, "train"), converted, overwrite=True)
+
+
+def test_a_folder_of_batches_and_their_shards_converts_with_other_options(source):
+    convert(source, source, shards=2)
+    edit(shards(source)[0], lambda data: data[:100])
+    convert(source, source, shards=3, validation=5, overwrite=True)
+    assert verify(source, source=source).faults == []
+    assert len(shards(source)) == 9
+
+
+def test_a_changed_source_replaces_the_shards_in_a_folder_below_it(source):
+    convert(source, source / "out")
+    write(source, {"test_batch.bin": samples.rows([40])})
+    convert(source, source / "out", overwrite=True)
+    assert samples.record_numbers(source / "out", "test") == [40]
+
+
+@pytest.mark.parametrize("options", [{"index": True}, {"compression": "gzip"}])
+def test_the_refusal_names_what_would_go_and_how_to_add_a_split(source, out, tmp_path, options):
+    convert(source, out, shards=2, **options)
+    before = samples.manifest(out)
+    added = samples.saved(tmp_path / "it's $(x).npz", samples.npz(*samples.pair([50])))
+    with refused(r"train \(20 records\), test \(4 records\)\n.*deletes train, test") as error:
+        convert(f"adv={added}", out)
+    assert samples.run(*samples.hinted_command(error.value.hint)).returncode == 0
+    assert samples.record_numbers(out, "adv") == [50]
+    assert samples.without(samples.manifest(out)["splits"], "adv") == before["splits"]
+    assert samples.manifest(out)["sidecars"].keys() >= before["sidecars"].keys()
+
+
+def test_a_split_from_memory_is_added_by_way_of_another_folder(converted, tmp_path):
+    with refused("another folder, say added") as error:
+        convert({"adv": samples.pair([50])}, converted)
+    convert({"adv": samples.pair([50])}, tmp_path / "added", class_names=samples.names())
+    assert samples.run(*samples.hinted_command(error.value.hint), cwd=tmp_path).returncode == 0
+    assert samples.record_numbers(converted, "adv") == [50]
+    assert samples.record_numbers(converted) == [*samples.TRAIN]
+
+
+@pytest.mark.parametrize("name", ["back.npz", "cifar.TFRecords", "data.tar.gz", "test.bin"])
+def test_an_output_that_is_named_like_a_data_file_is_refused(source, tmp_path, name):
+    with refused("writes a folder of TFRecord shards"):
+        convert(source, tmp_path / name)
+    assert not (tmp_path / name).exists()
+    (tmp_path / name).mkdir()
+    assert convert(source, tmp_path / name).splits["test"].records == 4

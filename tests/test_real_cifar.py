@@ -1,9 +1,15 @@
 """The real data, against published answers. Needs CIFAR_DIR."""
 
 import hashlib
+import itertools
+import os
 import pickle
+import random
+import signal
+import subprocess
 import sys
 import tarfile
+import time
 import zipfile
 
 import numpy as np
@@ -192,3 +198,31 @@ convert(*sys.argv[1:]), verify(sys.argv[2], source=sys.argv[1]), inspect(sys.arg
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
     assert int(samples.run_python(code, tmp_path / "source", out)) * 1024 < 100e6
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_resharding_in_place_survives_interruptions_at_random_times(cifar10, out):
+    """INTERRUPTIONS sets how many. Half of them are timed from the start of the swap."""
+    rng = random.Random(0)
+    convert(cifar10, out)
+    start = time.monotonic()
+    assert samples.run("convert", out, out, "--shards", 30, "--overwrite").returncode == 0
+    whole_run, left = time.monotonic() - start, int(os.environ.get("INTERRUPTIONS", 6))
+    for shards_wanted in itertools.cycle([20, 30]):
+        arguments = ["convert", out, out, "--shards", shards_wanted, "--overwrite", "--quiet"]
+        old_manifest = (out / "manifest.json").stat().st_ino
+        with subprocess.Popen([*samples.COMMAND, *map(str, arguments)]) as run:
+            while left % 2 and run.poll() is None:
+                if (out / "manifest.json").stat().st_ino != old_manifest:
+                    break
+            time.sleep(rng.uniform(0, 0.02 if left % 2 else whole_run))
+            run.send_signal(rng.choice([signal.SIGINT, signal.SIGTERM, signal.SIGKILL]))
+        left -= run.returncode != 0
+        result = convert(out, out, shards=shards_wanted, overwrite=True)
+        assert {split.remark for split in result.splits.values()} == {
+            "the official CIFAR-10 train split",
+            "the official CIFAR-10 test split",
+        }
+        if not left:
+            break
+    assert verify(out, source=cifar10, official=True).faults == []

@@ -11,23 +11,17 @@ from ..core.errors import CifarError
 from ..core.holdout import Share, derive
 from ..core.splits import VALIDATION
 from ..core.text import counted
-from ..system.threads import Crew
 from .evidence import Evidence
 from .scanning import Scan
-from .survey import Notes, Seen, Survey
+from .survey import Notes, Seen, survey_of
 
 
 class Comparison:
     """Reads the source once. A record's pixels are fetched only to describe a difference."""
 
     def __init__(self, source: Dataset) -> None:
-        survey = Survey(source)
-        parts = source.all_parts()
-        Crew.reading(parts).visit(
-            source, parts, lambda p, block: survey.add(p, block.interleaved())
-        )
         self._source = source
-        self.evidence = Evidence.of(survey.of(source.splits), source.class_names)
+        self.evidence = Evidence.of(survey_of(source), source.class_names)
 
     def faults(self, scan: Scan, unchecked: Callable[[str], None]) -> Iterator[CifarError]:
         """A wrong count for each split, and the first difference in each shard."""

@@ -13,6 +13,7 @@ from xxhash import xxh3_64_intdigest
 from ..core.block import BLOCK_RECORDS, Block, Bytes, Labels, Places
 from ..core.dataset import Dataset, Part
 from ..core.pixels import Roughness, roughness
+from ..system.threads import Crew
 
 Fingerprints = NDArray[np.uint64]
 
@@ -96,3 +97,10 @@ class Survey:
             for key, values in some_labels.items():
                 labels[key][places] = values
         return Notes(part, fingerprints, labels, np.concatenate(self._roughness[part]))
+
+
+def survey_of(dataset: Dataset) -> dict[str, Seen]:
+    """Read every record once."""
+    survey, parts = Survey(dataset), dataset.all_parts()
+    Crew.reading(parts).visit(dataset, parts, lambda p, block: survey.add(p, block.interleaved()))
+    return survey.of(dataset.splits)

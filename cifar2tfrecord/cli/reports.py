@@ -40,7 +40,7 @@ def conversion(result: Conversion) -> Iterator[str]:
         for name, split in result.splits.items()
     )
     sources = {name: split.sources for name, split in result.splits.items()}
-    if not all(_is_standard(name, paths) for name, paths in sources.items()):
+    if any(paths and not _is_standard(name, paths) for name, paths in sources.items()):
         yield "Made from"
         yield from _table([name, listed(paths, 8)] for name, paths in sources.items())
     if result.empty_classes:

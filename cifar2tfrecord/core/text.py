@@ -1,6 +1,8 @@
 """Words for messages and reports, and the order of names."""
 
+import os
 import re
+import shlex
 from collections.abc import Iterable, Sequence
 
 _DIGITS = re.compile(r"([0-9]{1,18})")
@@ -24,13 +26,19 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def quoted(path: str) -> str:
-    """A path as every platform's shell takes it."""
-    return path if all(c.isalnum() or c in "_./\\:-=" for c in path) else f'"{path}"'
+def quoted(word: str) -> str:
+    """A word as the shell takes it literally."""
+    if os.name != "nt":
+        return shlex.quote(word)
+    return word if re.fullmatch(r"[\w./\\:=-]+", word) else f'"{word}"'
 
 
-def convert_command(sources: Iterable[str]) -> str:
-    return f"cifar2tfrecord convert {' '.join(map(quoted, sources))} OUT"
+def convert_command(sources: Iterable[str], out: str = "OUT", **options: object) -> str:
+    words = [f"./{path}" if path.startswith("-") else path for path in (*sources, out)]
+    for name, value in options.items():
+        for one in value if isinstance(value, tuple) else [value] if value else []:
+            words += [f"--{name}"] if one is True else [f"--{name}", str(one)]
+    return f"cifar2tfrecord convert {' '.join(map(quoted, words))}"
 
 
 def natural_order(name: str) -> str:

@@ -11,21 +11,30 @@ import numpy as np
 from ..checks.evidence import Evidence
 from ..checks.judging import refuse_faults
 from ..checks.recognition import recognise
-from ..checks.survey import Survey
+from ..checks.survey import Survey, survey_of
 from ..core.arguments import AnyPath, PixelOrder, local_path, whole_number
 from ..core.block import LABEL, ClassNames
-from ..core.dataset import Dataset
+from ..core.dataset import Part
 from ..core.errors import CifarError
 from ..core.holdout import derive
+from ..shards import manifest as manifests
 from ..shards import sidecars
 from ..shards.manifest import MAX_SHARDS, Manifest
-from ..shards.publishing import publish
-from ..shards.staging import staging
+from ..shards.publishing import writing_to
 from ..shards.writing import Writer
-from ..sources.inputs import Source
+from ..sources.classnames import given_names
+from ..sources.inputs import Source, inputs_of
 from ..sources.opening import open_dataset
 from ..system.disk import syncing_behind
 from ..system.threads import Crew, Progress
+from .overwriting import (
+    is_own_source,
+    overwrite_needed,
+    own_shards,
+    refuse_file_name,
+    refuse_lost_records,
+)
+from .resuming import explaining_lost_swap, finish_stopped_run, receipt
 
 
 @dataclass(frozen=True)
@@ -98,12 +107,23 @@ def convert(
     if stratify and not validation:
         raise CifarError("--stratify has nothing to balance", "add --validation N")
 
-    folder = Path(local_path(out))
-    with staging(folder) as stage:
+    refuse_file_name(local_path(out))
+
+    folder, inputs = Path(local_path(out)), inputs_of(source)
+    paths = [content for _, content in inputs if isinstance(content, str)]
+    arguments = [f"{split}={path}" if split else str(path) for split, path in inputs]
+    options = [shards, validation, stratify, gzip, index, given_names(class_names), pixels]
+    command = ascii([arguments, options]) if len(paths) == len(inputs) else None
+    with writing_to(folder) as output:
+        if finish_stopped_run(output, command, paths):
+            return _summary_of_folder(folder)
+        output.remove_old_stages()
+        old, stage = output.manifest, output.stage
+
         opening = open_dataset(
-            source, pixels, allow, class_names, as_original=True, scratch_in=str(stage)
+            inputs, pixels, allow, class_names, as_original=True, scratch_in=str(stage)
         )
-        with opening as dataset, syncing_behind() as write:
+        with explaining_lost_swap(old), opening as dataset, syncing_behind() as write:
             Crew().count(dataset.all_parts())
             shares = derive(dataset, validation, stratify)
             crew = Crew(progress, sum(len(share.places) for share in shares.values()))
@@ -120,17 +140,37 @@ def convert(
                 extras |= sidecars.index_files(stage / file for file in files)
             digests = writer.sidecars(extras)
         choices = dataset.choices._replace(stratify=True) if stratify else dataset.choices
-        manifest = Manifest(names, splits, digests, [], choices)
-        publish(stage, folder, manifest, overwrite)
-        return _summary(folder, manifest, dataset, evidence)
+        new = Manifest(names, splits, digests, [], choices)
+
+        parts = dataset.all_parts()
+        kept = own_shards(folder, old, parts)
+        if old and not old.same_data(new):
+            if kept or is_own_source(folder, paths, parts):
+                refuse_lost_records(folder, old, kept, evidence.splits.values())
+            if not overwrite:
+                raise overwrite_needed(folder, old, new, arguments if command else None, validation)
+        # Run again on its own result, such a command would change the records a second time.
+        only_once = bool(kept and (validation or pixels or len(parts) > len(kept)))
+        (stage / receipt(command, new, only_once)).touch()
+        output.publish(new, keep_if_stopped=only_once)
+        return _summary(folder, new, evidence, dataset.splits)
 
 
-def _summary(folder: Path, manifest: Manifest, source: Dataset, evidence: Evidence) -> Conversion:
+def _summary_of_folder(folder: Path) -> Conversion:
+    manifest = manifests.read(str(folder))
+    assert manifest
+    with open_dataset(folder) as dataset:
+        return _summary(folder, manifest, Evidence.of(survey_of(dataset), {}), {})
+
+
+def _summary(
+    folder: Path, manifest: Manifest, evidence: Evidence, sources: Mapping[str, list[Part]]
+) -> Conversion:
     verdicts = recognise(evidence)
     splits = {}
     for split, entries in manifest.splits.items():
         files = [os.path.join(folder, entry.file) for entry in entries]
-        parts = source.parts(evidence.shares[split].origin)
+        parts = sources.get(evidence.shares[split].origin, [])
         splits[split] = ConvertedSplit(
             records=sum(entry.records for entry in entries),
             size=sum(map(os.path.getsize, files)),

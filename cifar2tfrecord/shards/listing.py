@@ -13,6 +13,10 @@ from . import naming
 from .manifest import SIDECAR_NAME, Manifest
 from .reading import Shard
 
+FINISH = (
+    "run the same convert command again. It finishes from the files that are already written, "
+    "and needs no source"
+)
 _MOVE_IT = "move it out of the folder, where a pattern would mix it into the data"
 
 
@@ -109,7 +113,7 @@ def _read_manifest(folder: str, storage: Storage, on_fault: OnFault) -> Manifest
         return None
     if manifest and manifest.unfinished:
         message = "a conversion into this folder did not finish"
-        on_fault(CifarError(message, "run convert again", storage.join(folder, manifests.NAME)))
+        on_fault(CifarError(message, FINISH, storage.join(folder, manifests.NAME)))
     return manifest
 
 

@@ -40,8 +40,11 @@ class Manifest(NamedTuple):
     choices: Choices
 
     def files(self) -> list[str]:
-        shards = [entry.file for entries in self.splits.values() for entry in entries]
-        return [*shards, *self.sidecars]
+        return [*self.digests()]
+
+    def digests(self) -> dict[str, str]:
+        entries = (entry for entries in self.splits.values() for entry in entries)
+        return {entry.file: entry.xxh3_128 for entry in entries} | self.sidecars
 
     def same_data(self, other: "Manifest") -> bool:
         """The sidecars follow from the rest, and what they say may grow between releases."""

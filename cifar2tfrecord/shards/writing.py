@@ -51,7 +51,8 @@ class Writer(NamedTuple):
         """Their digests."""
         digests = {name: Digest() for name in files}
         for name, chunks in files.items():
-            (self.stage / name).parent.mkdir(exist_ok=True)
+            if (self.stage / name).parent != self.stage:
+                (self.stage / name).parent.mkdir(exist_ok=True)
             self.write(self.stage / name, map(digests[name].passing, chunks))
         return {name: digest.hex() for name, digest in digests.items()}
 

@@ -12,7 +12,7 @@ from ..core.splits import file_of, is_only_a_split, said_by
 from ..core.text import listed, natural_order
 from ..records import filetypes
 from ..shards import manifest as manifests
-from ..shards.listing import holds_shards, is_companion
+from ..shards.listing import holds_shards, is_companion, is_shard
 from ..system.scratch import Scratch
 from ..system.storage import File, absent, files_in
 from . import refusals
@@ -30,6 +30,10 @@ def gather(
     named: Kinds = {}
     names_files = [file for file in files if file.role in NAMES_FILES]
     for file in _worth_reading(files):
+        if file.name == manifests.NAME:
+            whole = {File(file.folder or ".", file.storage): filetypes.TFRECORD}
+            yield from _as_one_split(_read(whole, [], None, scratch), split, file.path)
+            continue
         kind = None if _is_folder(file) else kind_of(file)
         if file in named:
             raise refusals.named_twice(file.path)
@@ -59,8 +63,8 @@ def _worth_reading(files: Sequence[File]) -> list[File]:
         if _is_folder(file) or file.role not in {*NAMES_FILES, "readme.html"}
         if not is_companion(file.path, file.storage)
     ]
-    if not kept and files[0].name == manifests.NAME:
-        return [File(files[0].folder or ".", files[0].storage)]
+    used = {file.folder for file in kept if is_shard(file)}
+    kept = [f for f in files if f.name == manifests.NAME and f.folder not in used] + kept
     if not kept:
         raise CifarError("holds no images", "name the data's files, or their folder", files[0].path)
     return kept

@@ -21,6 +21,9 @@ class Input(NamedTuple):
 
 
 def inputs_of(source: object) -> list[Input]:
+    """A generator can be read only once, so the result may be passed on as a source itself."""
+    if isinstance(source, list) and source and isinstance(source[0], Input):
+        return source
     if not isinstance(source, Mapping):
         return list(_inputs(source, None))
     if not source:

@@ -1,0 +1,124 @@
+"""Decide whether a new conversion may replace the one that the output folder holds."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ..checks.survey import Fingerprints, Seen, fingerprints_of
+from ..core.block import Labels
+from ..core.dataset import Part
+from ..core.errors import CifarError
+from ..core.text import convert_command, counted, listed
+from ..shards import manifest as manifests
+from ..shards.listing import list_shards
+from ..shards.manifest import Manifest
+from ..system.storage import LOCAL
+
+_DATA_SUFFIXES = (
+    *(".bin", ".pkl", ".pickle", ".npy", ".npz", ".parquet", ".arrow", ".h5", ".hdf5", ".mat"),
+    *(".csv", ".pt", ".tfrecord", ".tfrecords", ".tfrec", ".tar", ".gz", ".tgz", ".zip"),
+)
+
+
+def refuse_file_name(out: str) -> None:
+    """A folder that exists, or a name that ends with a slash, leaves no doubt."""
+    if out.lower().endswith(_DATA_SUFFIXES) and not os.path.exists(out):
+        raise CifarError(
+            "is named like a data file, and convert writes a folder of TFRecord shards",
+            "end the command with a folder, such as out. To get arrays back out of shards, "
+            "call load_arrays in Python and save what it returns",
+            out,
+        )
+
+
+def own_shards(folder: Path, old: Manifest | None, parts: Iterable[Part]) -> set[str]:
+    """The names of the folder's shards that are among the parts."""
+    if not old:
+        return set()
+    read = {os.path.realpath(part.name) for part in parts}
+    return {name for name in old.files() if os.path.realpath(folder / name) in read}
+
+
+def is_own_source(folder: Path, paths: Sequence[str], parts: Iterable[Part]) -> bool:
+    """Whether the folder, or one above it, was given as a source and the data was found in it."""
+    real = folder.resolve()
+    was_given = any(real.is_relative_to(os.path.realpath(path)) for path in paths)
+    homes = {os.path.dirname(part.name) for part in parts if part.name}
+    return was_given and any(Path(home).resolve().is_relative_to(real) for home in homes)
+
+
+def refuse_lost_records(folder: Path, old: Manifest, kept: set[str], new: Iterable[Seen]) -> None:
+    """Each record of the old shards must be in the `new` data. Those `kept` are its source."""
+    shards = list_shards(str(folder), None, LOCAL, lambda _: None).shards
+    others = [shard for shard in shards if shard.file.name not in kept]
+    if not others:
+        return
+    spare: Counter[tuple[int, ...]] = Counter()
+    for seen in new:
+        for notes in seen.notes:
+            if os.path.basename(notes.part.name) not in kept:
+                spare.update(_records(notes.fingerprints, notes.labels, old))
+    # The count covers the records of damaged shards too, which cannot be compared.
+    too_few = sum(shard.count() for shard in others) - spare.total()
+    missing: Counter[tuple[int, ...]] = Counter()
+    for shard in others:
+        with suppress(CifarError):
+            for block in shard.blocks(0, None):
+                missing.update(_records(fingerprints_of(block.pixels), block.labels, old))
+    if (lost := max(too_few, (missing - spare).total())) > 0:
+        names = listed([notes.part.name for seen in new for notes in seen.notes], 3)
+        command = convert_command([str(folder / manifests.NAME)], str(folder), overwrite=True)
+        raise CifarError(
+            f"is its own source, and would lose {counted(lost, 'record')} that its shards hold "
+            f"and {names} does not",
+            "to keep both, convert into another folder. To write the shards again from "
+            f"themselves, add your options to: {command}",
+            str(folder),
+        )
+
+
+def overwrite_needed(
+    folder: Path, old: Manifest, new: Manifest, arguments: Sequence[str] | None, held_out: int
+) -> CifarError:
+    """The refusal to replace `old`. The sources are `arguments`, or None if any is in memory."""
+    splits = [
+        f"{split} ({counted(sum(entry.records for entry in entries), 'record')})"
+        for split, entries in old.splits.items()
+    ]
+    message = f"already holds a conversion of other data, or with other options: {listed(splits)}"
+    hint = f"--overwrite deletes {listed([*old.splits])} and writes {listed([*new.splits])}"
+    if old.splits.keys().isdisjoint(new.splits):
+        hint += f". To keep {listed([*old.splits])}, "
+        hint += _how_to_add(folder, old, new, arguments, held_out)
+    else:
+        hint += ". To keep what is there, convert into another folder"
+    return CifarError(message, hint, str(folder))
+
+
+def _how_to_add(
+    folder: Path, old: Manifest, new: Manifest, arguments: Sequence[str] | None, held_out: int
+) -> str:
+    """The old splits keep their number of shards, their compression and their index."""
+    first = ""
+    if arguments is None or new.choices.pixels or held_out:  # These must not touch the old splits.
+        first = "convert into another folder, say added, and then "
+        arguments = ["added"]
+    command = convert_command(
+        [str(folder / manifests.NAME), *arguments],
+        str(folder),
+        shards=max(map(len, old.splits.values())),
+        compression="gzip" if old.files()[0].endswith(".gz") else None,
+        index=any(name.endswith(".idx") for name in old.sidecars),
+        allow=new.choices.allow,
+        overwrite=True,
+    )
+    return f"{first}run: {command}"
+
+
+def _records(
+    fingerprints: Fingerprints, labels: Labels, old: Manifest
+) -> Iterable[tuple[int, ...]]:
+    columns = [labels[key].tolist() for key in old.class_names if key in labels]
+    return zip(fingerprints.tolist(), *columns, strict=True)
