@@ -218,3 +218,9 @@ def test_unusable_parquet_is_explained(tmp_path, out, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with refused("pip install pyarrow"):
         convert(write(tmp_path / "sound", {"a.parquet": sound}), out)
+
+
+def test_a_hole_inside_a_jpeg_is_refused(tmp_path):
+    holed = JPEG[:-202] + bytes(200) + JPEG[-2:]
+    with refused("odd.jpg: the picture is broken"):
+        load_arrays(folder_of(tmp_path, "a/1.png", "b/1.png", **{"b/odd.jpg": holed}))

@@ -27,6 +27,7 @@ _CHANNELS_BY_COLOUR_TYPE = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
 # The width and height of each of the seven passes of an interlaced 32x32 PNG.
 _INTERLACED_PASSES = (4, 4), (4, 4), (8, 4), (8, 8), (16, 8), (16, 16), (32, 16)
 _JPEG_MARKER = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")  # those that start a segment
+_MAX_ZEROS_IN_A_SCAN = 100  # A flat picture, which compresses best, has about 12.
 _START_OF_SCAN, _END_OF_JPEG = 0xDA, b"\xff\xd9"
 
 
@@ -129,5 +130,6 @@ def _check_jpeg(picture: bytes) -> None:
     # A segment before the scan may hold a thumbnail, which has an end marker of its own.
     while (marker := _JPEG_MARKER.search(picture, at)) and marker[0][1] != _START_OF_SCAN:
         at = marker.end() + int.from_bytes(picture[marker.end() : marker.end() + 2], "big")
-    if _END_OF_JPEG not in picture[at:]:
-        raise ValueError("it is cut short, or ends in zeros")
+    scans, end, _ = picture[at:].partition(_END_OF_JPEG)
+    if not end or bytes(_MAX_ZEROS_IN_A_SCAN) in scans:
+        raise ValueError("it is cut short, or a part of it is zeros")
