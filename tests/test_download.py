@@ -67,6 +67,13 @@ def test_starting_again_discards_no_byte(host, out):
     assert contents(out) == {PARTIAL: ARCHIVE[:500]}
 
 
+def test_a_small_file_in_place_of_the_archive_discards_no_byte(host, out):
+    host.archive, host.honours_range = samples.packed({}, "tar.gz"), False
+    with refused("500 have arrived already"):
+        download("cifar10", samples.write(out, {PARTIAL: ARCHIVE[:500]}))
+    assert contents(out) == {PARTIAL: ARCHIVE[:500]}
+
+
 def test_a_mirror_with_a_short_copy_discards_no_byte(host, out):
     host.archive = ARCHIVE[:300]
     with refused("has SHA-256"):

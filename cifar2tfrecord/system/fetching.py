@@ -91,6 +91,8 @@ def _transfer(
         while chunk := response.raw.read1(_CHUNK):
             if done == 0 and not expected.start.startswith(chunk[: len(expected.start)]):
                 raise CifarError("sent a web page or some other file in place of the archive")
+            if total is not None and total < start:
+                raise CifarError(f"has only {total:,} bytes, and {start:,} have arrived already")
             if done + len(chunk) > expected.most_bytes:
                 raise WrongContent(f"sent more than {expected.most_bytes:,} bytes")
             _store(file, done, chunk)
