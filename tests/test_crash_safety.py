@@ -226,6 +226,15 @@ def test_another_command_finishes_the_swap_and_is_then_judged_as_usual(source, o
     assert len(convert(out, out, shards=3, overwrite=True).splits["train"].files) == 3
 
 
+@pytest.mark.parametrize("validation", [0, 3])
+def test_a_pattern_that_matches_other_files_by_now_is_the_same_command(source, out, validation):
+    options = {"shards": 2, "validation": validation, "overwrite": True}
+    convert(source, out)
+    stopped_at_a_rename(3, sorted(out.glob("[!.]*")), out, **options)
+    assert convert(sorted(out.glob("[!.]*")), out, **options).resumed
+    assert verify(out, source=source).faults == []
+
+
 def test_a_source_that_changed_after_the_stop_is_converted_again(source, out):
     stopped_at_a_rename(5, source, out, overwrite=True)
     samples.write(source, {"test_batch.bin": samples.rows([40])})

@@ -28,6 +28,8 @@ _STANDARD_BATCHES = {
 
 def conversion(result: Conversion) -> Iterator[str]:
     records = sum(split.records for split in result.splits.values())
+    if result.resumed:
+        yield "Finished a conversion that was stopped, without reading the source again"
     yield f"Wrote {counted(records, 'record')} in {_classes(result.class_names)} to {result.folder}"
     yield from _table(
         [

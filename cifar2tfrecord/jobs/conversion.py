@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +12,7 @@ from ..checks.evidence import Evidence
 from ..checks.judging import refuse_faults
 from ..checks.recognition import recognise
 from ..checks.survey import Survey, survey_of
-from ..core.arguments import AnyPath, PixelOrder, local_path, whole_number
+from ..core.arguments import AnyPath, PixelOrder, check_names, local_path, whole_number
 from ..core.block import LABEL, ClassNames
 from ..core.dataset import Part
 from ..core.errors import CifarError
@@ -33,8 +33,9 @@ from .overwriting import (
     own_shards,
     refuse_file_name,
     refuse_lost_records,
+    refuse_repeated_records,
 )
-from .resuming import explaining_lost_swap, finish_stopped_run, receipt
+from .resuming import command_of, explaining_lost_swap, finish_stopped_run, receipt
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,14 @@ class Conversion:
     `splits` has, by name: `records`, `size` in bytes, the shard `files`, the `sources` that made
     it, `official` (a title such as "CIFAR-10 train", or None) and a `remark` on that.
     `class_names` is by label key, and `empty_classes` names those with no record in any split.
+    `resumed` says that the call only finished an earlier one that was stopped.
     """
 
     folder: str
     splits: dict[str, ConvertedSplit]
     class_names: ClassNames = field(repr=False)
     empty_classes: list[str] = field(repr=False)
+    resumed: bool = field(default=False, repr=False)
 
 
 def convert(
@@ -108,12 +111,13 @@ def convert(
         raise CifarError("--stratify has nothing to balance", "add --validation N")
 
     refuse_file_name(local_path(out))
+    allow = check_names(allow)
 
     folder, inputs = Path(local_path(out)), inputs_of(source)
     paths = [content for _, content in inputs if isinstance(content, str)]
     arguments = [f"{split}={path}" if split else str(path) for split, path in inputs]
     options = [shards, validation, stratify, gzip, index, given_names(class_names), pixels]
-    command = ascii([arguments, options]) if len(paths) == len(inputs) else None
+    command = command_of(folder, inputs, options)
     with writing_to(folder) as output:
         if finish_stopped_run(output, command, paths):
             return _summary_of_folder(folder)
@@ -145,8 +149,14 @@ def convert(
         parts = dataset.all_parts()
         kept = own_shards(folder, old, parts)
         if old and not old.same_data(new):
-            if kept or is_own_source(folder, paths, parts):
+            in_place = bool(kept) or is_own_source(folder, paths, parts)
+            if in_place:
                 refuse_lost_records(folder, old, kept, evidence.splits.values())
+            if kept and "copies" not in allow:
+                refuse_repeated_records(kept, evidence.splits)
+            if not overwrite and in_place:
+                message = "would be written again from its own records, which are all kept"
+                raise CifarError(message, "add --overwrite to go ahead", str(folder))
             if not overwrite:
                 raise overwrite_needed(folder, old, new, arguments if command else None, validation)
         # Run again on its own result, such a command would change the records a second time.
@@ -160,7 +170,8 @@ def _summary_of_folder(folder: Path) -> Conversion:
     manifest = manifests.read(str(folder))
     assert manifest
     with open_dataset(folder) as dataset:
-        return _summary(folder, manifest, Evidence.of(survey_of(dataset), {}), {})
+        summary = _summary(folder, manifest, Evidence.of(survey_of(dataset), {}), {})
+    return replace(summary, resumed=True)
 
 
 def _summary(

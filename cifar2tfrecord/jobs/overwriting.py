@@ -2,9 +2,11 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+import numpy as np
 
 from ..checks.survey import Fingerprints, Seen, fingerprints_of
 from ..core.block import Labels
@@ -77,6 +79,23 @@ def refuse_lost_records(folder: Path, old: Manifest, kept: set[str], new: Iterab
             f"themselves, add your options to: {command}",
             str(folder),
         )
+
+
+def refuse_repeated_records(kept: set[str], splits: Mapping[str, Seen]) -> None:
+    """A command that adds a file to the folder's own shards would add it again on a second run."""
+    for split, seen in splits.items():
+        added = [notes for notes in seen.notes if os.path.basename(notes.part.name) not in kept]
+        own = [n.fingerprints for n in seen.notes if os.path.basename(n.part.name) in kept]
+        if added and own:
+            fingerprints = np.concatenate([notes.fingerprints for notes in added])
+            if np.isin(fingerprints, np.concatenate(own)).all():
+                raise CifarError(
+                    f"its images are all in the folder's {split} split already",
+                    "if an earlier run added them, there is nothing left to do. To have them "
+                    "twice, add --allow copies",
+                    added[0].part.name,
+                    check="copies",
+                )
 
 
 def overwrite_needed(

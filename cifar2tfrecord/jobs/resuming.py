@@ -3,12 +3,31 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from ..core.errors import CifarError
 from ..shards.digest import digest_of
 from ..shards.listing import FINISH
-from ..shards.manifest import Manifest
+from ..shards.manifest import NAME, SHARD_NAME, SIDECAR_NAME, Manifest
 from ..shards.publishing import Output
+from ..sources.inputs import Input
+
+
+def command_of(folder: Path, inputs: list[Input], options: list[object]) -> str | None:
+    """Text that is equal for equal commands, or None if arrays in memory make that unknown.
+
+    A pattern such as `out/*` matches other files after a swap, so our own files count as one.
+    """
+    sources: dict[tuple[str | None, str], None] = {}
+    for split, content in inputs:
+        if not isinstance(content, str):
+            return None
+        path = Path(content).resolve()
+        is_ours = SHARD_NAME.fullmatch(path.name) or SIDECAR_NAME.fullmatch(path.name)
+        if path.parent == folder.resolve() and (is_ours or path.name in (NAME, "index")):
+            path = path.parent
+        sources[split, str(path)] = None
+    return ascii([[*sources], options])
 
 
 def receipt(command: str | None, result: Manifest, only_once: bool) -> str:
@@ -26,9 +45,11 @@ def finish_stopped_run(output: Output, command: str | None, paths: list[str]) ->
     left = {name for stage in output.old_stages for name in os.listdir(stage)}
     if receipt(command, result, only_once=True) in left:
         return True
-    is_from_older_release = was_stopped and not any(n.endswith((".once", ".receipt")) for n in left)
-    is_same_command = is_from_older_release or receipt(command, result, only_once=False) in left
-    return is_same_command and not all(map(os.path.exists, paths))
+    exists = [os.path.exists(path) for path in paths]
+    if receipt(command, result, only_once=False) in left:
+        return not all(exists)
+    has_no_receipt = not any(name.endswith((".once", ".receipt")) for name in left)  # as in 0.2.0
+    return was_stopped and has_no_receipt and not any(exists)
 
 
 @contextmanager
@@ -42,7 +63,7 @@ def explaining_lost_swap(old: Manifest | None) -> Iterator[None]:
         raise CifarError(
             "a conversion into this folder did not finish, and some of the files that it had "
             "written are gone",
-            "convert again from the original source. If there is none, copy the shards that are "
-            "left into another folder, without the manifest, and verify them there",
+            "convert again from the original source, with --overwrite. If there is none, copy the "
+            "shards that are left into another folder, without the manifest, and verify them there",
             error.file,
         ) from None
