@@ -1,14 +1,15 @@
 """Test data, and the values to expect from it, made without the code under test."""
 
+import ast
 import io
 import json
 import pickle
 import re
-import shlex
 import subprocess
 import sys
 import tarfile
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ import pytest
 import xxhash
 from PIL import Image
 
-from cifar2tfrecord import CifarError, load_arrays
+from cifar2tfrecord import CifarError, convert, load_arrays
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "cifar2tfrecord"]
@@ -126,10 +127,9 @@ def record_numbers(path, split="train"):
     return numbers
 
 
-def hinted_sources(error):
-    """The sources in the convert command that a hint offers."""
-    command = re.search("cifar2tfrecord convert (.*) OUT", error.hint)[1]
-    return shlex.split(command.replace("\\", "\\\\"))
+def hinted_sources(error, which=0):
+    """One of the lists of sources that a hint offers in Python."""
+    return ast.literal_eval(re.findall(r'\[".*?"\]', error.hint)[which])
 
 
 def write(folder, files):
@@ -207,9 +207,9 @@ def forget_choices(folder):
     write_manifest(folder, without(manifest(folder), "choices") | {"cifar2tfrecord_format": 1})
 
 
-def hinted_command(hint):
-    """The arguments of the last command that a hint offers."""
-    return shlex.split(hint.rpartition("cifar2tfrecord ")[2].replace("\\", "\\\\"))
+def follow(hint, **options):
+    """Make the call of convert that a hint ends with."""
+    return eval(hint[hint.rindex("convert(") :], {"convert": partial(convert, **options)})
 
 
 def refused(message):

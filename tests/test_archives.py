@@ -67,10 +67,10 @@ def test_an_archive_gives_its_folders_output(convert_bytes, tmp_path, out, expec
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        (without(FILES, LAST), "lacks test_batch.bin\nHint: .*unpack it and name the files"),
+        (without(FILES, LAST), "lacks test_batch.bin\nHint: .*unpack the archive here and give"),
         (FILES | {f"./{LAST}": FILES[LAST]}, "test_batch.bin: appears twice"),
         (FILES | inside("other", cifar100_files()), "2 data sets"),
-        ({"data_batch_1.mat": b"MATLAB"}, "the MATLAB edition"),
+        ({"data_batch_1.mat": b"MATLAB 5.0"}, "the MATLAB edition"),
     ],
 )
 def test_wrong_contents_are_refused(convert_bytes, out, files, message, kind):
@@ -112,7 +112,7 @@ def test_damage_is_refused(convert_bytes, out, kind, damage):
     "kind", [tarfile.SYMTYPE, tarfile.LNKTYPE, tarfile.CHRTYPE, tarfile.FIFOTYPE]
 )
 def test_links_and_devices_are_never_followed(convert_bytes, out, expected, kind):
-    with refused("is a link or a device"):
+    with refused("test_batch.bin: looks like a link"):
         convert_bytes(packed(without(FILES, LAST), "tar", [member(LAST, type=kind, linkname="x")]))
     convert_bytes(packed(FILES, "tar", [member("other", type=kind, linkname="x")]))
     assert contents(out) == expected

@@ -23,6 +23,9 @@ PLANES = samples.planes(TRAIN)
         pytest.param((PLANES.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), LABELS), id="Keras"),
         pytest.param((IMAGES.transpose(0, 3, 1, 2), LABELS), id="a view as planes"),
         pytest.param((IMAGES.astype(np.float32), LABELS.astype(float)), id="whole floats"),
+        pytest.param((IMAGES / 255, LABELS), id="divided by 255"),
+        pytest.param((IMAGES.astype("f4") * np.float32(1 / 255), LABELS), id="times 1/255"),
+        pytest.param(((IMAGES / 255).astype("f2"), LABELS), id="half precision"),
         pytest.param([list(IMAGES.astype(">i4")), {"label": tuple(LABELS)}], id="lists"),
     ],
 )
@@ -59,8 +62,9 @@ def with_one(array, value, dtype):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ((IMAGES / 255, LABELS), r"record 0: a pixel is 0.3.*\n.*np.rint\(images \* 255\)"),
-        (((IMAGES > 99) * 1.0, LABELS), "floats that go up to 1"),
+        ((IMAGES / 256, LABELS), r"record 0: a pixel is 0.3.*\n.*np.rint\(images \* 255\)"),
+        ((IMAGES / 255 - 0.5, LABELS), "record 0: a pixel is -0.5"),
+        ((with_one(IMAGES / 255, 0.5, float), LABELS), "record 7: a pixel is 0.5"),
         ((with_one(IMAGES, 256, int), LABELS), "record 7: a pixel is 256"),
         ((with_one(IMAGES, -1, np.int16), LABELS), "record 7: a pixel is -1"),
         ((with_one(IMAGES, np.nan, float), LABELS), "record 7: a pixel is nan"),

@@ -102,8 +102,8 @@ def test_a_stated_order_is_read_rightly(tmp_path, out, form):
 
 
 def test_one_scrambled_file_among_sound_ones_is_named(tmp_path, out):
-    files = WRONG["interleaved rows"][1] | {"b.bin": rows(range(30, 70))}
-    with refused("a.bin: the images are scrambled"):
+    files = {"a1.bin": WRONG["interleaved rows"][1]["a.bin"], "a2.bin": rows(range(30, 70))}
+    with refused("a1.bin: the images are scrambled"):
         convert(write(tmp_path / "source", files), out)
 
 

@@ -276,7 +276,7 @@ def test_a_swap_that_cannot_be_finished_keeps_what_is_left(source, out, tmp_path
     before = contents(out)
     with refused("are gone\nHint: convert again from the original source"):
         convert(out, out, shards=2, overwrite=True)
-    with refused("--overwrite"):
+    with refused("overwrite=True"):
         convert(samples.pair([1]), out)
     assert contents(out) == before
     convert(source, out, shards=2)

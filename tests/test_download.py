@@ -148,7 +148,7 @@ def test_a_failure_keeps_only_what_is_of_use_and_offers_the_other_edition(
     host, out, script, message, kept
 ):
     host.script = script
-    with refused(f"{message}(?s:.*)download cifar10 .*out.? --edition python") as error:
+    with refused(f'{message}(?s:.*)download."cifar10", ".*out", edition="python"') as error:
         download("cifar10", out)
     assert ("go on from there" in error.value.hint) == bool(kept)
     assert contents(out) == {PARTIAL: ARCHIVE[:kept]} if kept else not out.exists()

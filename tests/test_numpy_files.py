@@ -96,10 +96,10 @@ V4, V6 = (
         ({"a.npz": npz(x=X, y=Y, labels=Y2)}, "could be any of labels.npy, y.npy"),
         ({"x.npy": npy(X)[:-1], "y.npy": npy(Y)}, "has 9,215 bytes of data"),
         ({"x.npy": npy(X), "y.npy": npy(Y[1:])}, "expected 3 whole numbers"),
-        ({"x.npy": npy(X / 255), "y.npy": npy(Y)}, "before scaling"),
+        ({"x.npy": npy(X / 256), "y.npy": npy(Y)}, "before scaling"),
         ({"a.npz": npz(x_train=X, y_train=Y, x_test=X[:, 1:], y_test=Y)}, r"\(3, 31, 32, 3\)"),
         ({"train.npz": npz(x=X, y=Y), "test.npz": npz(x=X2, y=Y2)[:-99]}, "damaged or cut short"),
-        (V4 | V6, "versions of one test set"),
+        (V4 | V6, "v4_data.npy: and .*v6_data.npy would be merged into test"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -140,7 +140,7 @@ def test_raw_bytes_that_show_no_order_need_it_stated(tmp_path, out):
     folder = samples.write(
         tmp_path / "a", forms.estimator({"train": (noise, np.arange(9))}, "abcdefghi")
     )
-    with samples.refused("--pixels planes or --pixels interleaved"):
+    with samples.refused('pixels="planes" or pixels="interleaved"'):
         convert(folder, out)
     convert(folder, out, pixels="planes")
     assert np.array_equal(load_arrays(out)[0], noise)

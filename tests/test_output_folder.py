@@ -36,7 +36,7 @@ def test_the_same_command_restores_a_deleted_manifest(source, out, expected):
 def test_other_options_need_overwrite_which_removes_only_our_files(source, out, expected, options):
     convert(source, write(out, MINE), **options)
     before = contents(out)
-    with refused("--overwrite"):
+    with refused("overwrite=True"):
         convert(source, out)
     assert contents(out) == before
     convert(source, out, overwrite=True)
@@ -45,7 +45,7 @@ def test_other_options_need_overwrite_which_removes_only_our_files(source, out, 
 
 def test_other_data_needs_overwrite(source, converted):
     edit(source / "test_batch.bin", lambda data: samples.flipped(data, -1))
-    with refused("--overwrite"):
+    with refused("overwrite=True"):
         convert(source, converted, shards=2)
 
 
@@ -128,12 +128,23 @@ def test_a_stray_never_replaces_the_set(source, out, tmp_path, monkeypatch, stra
     shutil.rmtree(source)
     monkeypatch.chdir(tmp_path)
     before = contents(write(out, STRAYS[stray]))
-    with refused("would lose") as error:
+    with refused("2 data sets(?s:.*)manifest.json"):
         convert(given, out, shards=2, overwrite=True)
     assert contents(out) == before
-    assert samples.run(*samples.hinted_command(error.value.hint), "--shards", 2).returncode == 0
+    convert(out / "manifest.json", out, shards=2, overwrite=True)
     assert samples.record_numbers(out) == [*samples.TRAIN]
     assert len(shards(out)) == 4
+
+
+@pytest.mark.parametrize(
+    "stray", [samples.pair(range(50, 70)), (samples.images(range(20)), [0] * 20)]
+)
+def test_nor_does_a_stray_of_as_many_records(out, stray):
+    convert(samples.pair(range(20)), out)
+    with refused("would lose") as error:
+        convert(write(out, {"samples.npz": samples.npz(*stray)}), out, overwrite=True)
+    samples.follow(error.value.hint, shards=2)
+    assert all(map(np.array_equal, load_arrays(out), samples.pair(range(20))))
 
 
 def test_some_of_the_folders_own_shards_never_replace_all_of_them(converted):
@@ -163,17 +174,18 @@ def test_the_refusal_names_what_would_go_and_how_to_add_a_split(source, out, tmp
     added = samples.saved(tmp_path / "it's $(x).npz", samples.npz(*samples.pair([50])))
     with refused(r"train \(20 records\), test \(4 records\)\n.*deletes train, test") as error:
         convert(f"adv={added}", out)
-    assert samples.run(*samples.hinted_command(error.value.hint)).returncode == 0
+    samples.follow(error.value.hint)
     assert samples.record_numbers(out, "adv") == [50]
     assert samples.without(samples.manifest(out)["splits"], "adv") == before["splits"]
     assert samples.manifest(out)["sidecars"].keys() >= before["sidecars"].keys()
 
 
-def test_a_split_from_memory_is_added_by_way_of_another_folder(converted, tmp_path):
+def test_a_split_from_memory_is_added_by_way_of_another_folder(converted, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     with refused("another folder, say added") as error:
         convert({"adv": samples.pair([50])}, converted)
-    convert({"adv": samples.pair([50])}, tmp_path / "added", class_names=samples.names())
-    assert samples.run(*samples.hinted_command(error.value.hint), cwd=tmp_path).returncode == 0
+    convert({"adv": samples.pair([50])}, "added")
+    samples.follow(error.value.hint)
     assert samples.record_numbers(converted, "adv") == [50]
     assert samples.record_numbers(converted) == [*samples.TRAIN]
 

@@ -122,7 +122,7 @@ def test_no_code_runs(tmp_path, out):
     [
         (pickle.dumps(BATCH | {"extra": np.load}), r"names numpy.*\.load"),
         (
-            pickle.dumps(BATCH | {"data": BATCH["data"] / 255}),
+            pickle.dumps(BATCH | {"data": BATCH["data"] / 256}),
             "a pixel is 0.01.*\n.*before scaling",
         ),
         (pickle.dumps(BATCH | {"data": np.zeros((3, 28, 28), "u1")}), r"uint8 \(3, 28, 28\)"),
@@ -130,17 +130,23 @@ def test_no_code_runs(tmp_path, out):
         (pickle.dumps(BATCH | {"labels": [1, 2, 0.5]}), "record 2: label is 0.5"),
         (pickle.dumps(BATCH | {"labels": [1, -1, 2]}), "record 1: label is -1"),
         (pickle.dumps(BATCH | {"labels": [1, 2, 256]}), "record 2: label is 256"),
-        (pickle.dumps({"x": 1}), "has x; expected data"),
+        (pickle.dumps({"x": 1}), "holds no images with labels"),
         (pickle.dumps([1]), "no dictionary"),
         (pickle.dumps(BATCH)[:-5], "damaged or cut short"),
         (pickle.dumps(BATCH) * 2, "more data follows"),
-        (b"\x80\x02}r\xff\xff\xff\xff.", "has nothing"),  # a memo index that C would allocate up to
+        (
+            b"\x80\x02}r\xff\xff\xff\xff.",
+            "nor any other array",
+        ),  # a memo index that C would allocate up to
         (b"\x80\x05}\x96" + (1 << 36).to_bytes(8, "little"), "damaged"),  # a huge bytearray
-        (b"\x80\x02})" + b"2\x86" * 100 + b"Ns.", "damaged"),  # a key that takes forever to hash
+        (
+            b"\x80\x02})" + b"2\x86" * 100 + b"Ns.",
+            "tuples as keys",
+        ),  # a key that takes forever to hash
         (b"\x80\x02}" + b"]" * 200_000, "far more objects"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_other_pickles_are_explained(tmp_path, out, content, message):
-    with refused(f"batch[:,] .*{message}"):
+    with refused(f"batch(/data)?[:,] .*{message}"):
         convert(saved(tmp_path / "batch", content), out)

@@ -28,16 +28,17 @@ def test_one_numbering_in_natural_order_serves_all_splits(tmp_path, out):
         "train/10/a.PNG",
         "valid/10/a.png",
         "test/1/no suffix",
+        "test/2/nor this",
     )
     assert convert(folder_of(tmp_path, *paths), out).class_names == {"label": ["1", "2", "10"]}
     assert record_numbers(out) == [1, 0, 2]
     labels = [load_arrays(out, split)[1].tolist() for split in ("train", "validation", "test")]
-    assert labels == [[1, 1, 2], [2], [0]]
+    assert labels == [[1, 1, 2], [2], [0, 1]]
 
 
 def test_two_levels_give_both_labels_and_a_class_may_be_called_train(tmp_path, out):
     paths = "train/vehicles/train/a.png", "train/animals/wolf/a.png", "test/vehicles/bus/a.png"
-    folder = folder_of(tmp_path, *paths)
+    folder = folder_of(tmp_path, *paths, "test/animals/wolf/a.png")
     names = {"label": ["bus", "train", "wolf"], "coarse_label": ["animals", "vehicles"]}
     assert convert(folder, out).class_names == names
     assert [load_arrays(out, label=key)[1].tolist() for key in names] == [[2, 1], [0, 1]]
@@ -167,8 +168,8 @@ def test_a_whole_interlaced_png_is_read(tmp_path):
         (["cat/1.png", "dog/1.png", "lost.png"], "lost.png: is not in a class's folder"),
         (["train/cat/1.png", "train/lost.png"], "lost.png: is not in a class's folder"),
         (["a/cat/1.png", "b/cat/1.png"], "same class in several of a, b"),
-        (["train/cat/1.png", "more/cat/1.png"], "more: its name does not say clearly"),
-        (["a/train/cat/1.png", "b/train/cat/1.png"], "2 data sets"),
+        (["train/cat/1.png", "more/cat/1.png"], "2 data sets: .*more"),
+        (["a/train/cat/1.png", "b/train/cat/1.png"], "not in a folder for each class"),
         ([f"{number}/1.png" for number in range(257)], "more than 256"),
     ],
 )
@@ -198,7 +199,7 @@ def test_the_hubs_cache_is_read_through_its_links(tmp_path):
     link.symlink_to("../../../blobs/0a1b")
     assert record_numbers(cache, "test") == record_numbers(cache.parent, "test") == [4]
     (cache / "blobs/0a1b").unlink()
-    with refused(f"{link.name}: No such file"):
+    with refused(f"{link.name}: looks like a link"):
         load_arrays(cache, "test")
 
 
@@ -208,7 +209,11 @@ def test_unusable_parquet_is_explained(tmp_path, out, monkeypatch):
     for name, content, message in (
         ("train-00000-of-00002", sound, "lacks train-00001-of-00002.parquet"),
         ("cut", sound[:-9], "damaged or cut short"),
-        ("unlabelled", parquet(images, label=[-1, -1]), "record 0: label is -1"),
+        (
+            "unlabelled",
+            parquet(images, label=[-1, -1]),
+            "every label is -1, which says that the labels are withheld",
+        ),
         ("missing", parquet(images, label=[0, None]), "record 1: label is nan"),
         ("other", parquet(images, kind=[0, 1]), "has the columns img"),
         ("large", parquet([IMAGE, IMAGE[1:]], label=[0, 1]), "record 1: the picture is 32x31"),

@@ -204,7 +204,7 @@ def test_cifar100_passes_with_its_duplicates(real, third_party, out):
     splits = {}
     for split, known in ("train", train), ("test", test):
         labels = {key: known[key].astype(np.uint8) for key in ("label", "coarse_label")}
-        part = SimpleNamespace(name=f"{split}.bin", count=known["hwc"].__len__)
+        part = SimpleNamespace(name=f"{split}.bin", count=known["hwc"].__len__, copied_files=list)
         splits[split] = Seen([Notes(part, known["hwc"], labels, np.ones((1, 3)))])
     evidence = Evidence.of(splits, {})
     assert list(faults_in(evidence, ())) == []

@@ -1,5 +1,6 @@
 """Each recipe in the manual, run as it stands, and held to what it claims."""
 
+import json
 import os
 import socket
 import subprocess
@@ -85,6 +86,15 @@ def test_kaggle():
     follow("Kaggle's pictures and CSV")
     assert_mine_is(IMAGES[:12], LABELS[:12])
     assert inspect("mine").class_names == {"label": samples.names()}
+
+
+def test_stylegan():
+    files = {f"00000/img{n:08}.png": samples.picture(IMAGES[n]) for n in range(12)}
+    table = {"labels": list(zip(files, LABELS.tolist(), strict=False))}
+    files["dataset.json"] = json.dumps(table).encode()
+    Path("cifar10-32x32.zip").write_bytes(samples.packed(files, "zip"))
+    follow("StyleGAN's zip")
+    assert_mine_is(IMAGES[:12], LABELS[:12])
 
 
 def test_noisy_labels():

@@ -5,7 +5,7 @@ import pytest
 
 import samples
 from cifar2tfrecord import convert, load_arrays
-from cifar2tfrecord.sources import walking
+from cifar2tfrecord.sources import listing
 from samples import (
     cifar10_files,
     cifar100_files,
@@ -24,7 +24,7 @@ LITTER = {
     ".DS_Store": b"x",
     "Thumbs.db": b"x",
     "._data_batch_1.bin": b"x",
-    "data_batch_1 (1).bin": b"x",
+    "data_batch_1 (1).bin": FILES["data_batch_1.bin"],
     "readme.html": b"<html>",
     "test": b"#!/bin/sh",
 }
@@ -91,7 +91,10 @@ def test_batches_past_the_fifth_are_not_dropped(source, out):
         ({"data_batch_1.mat": b"MATLAB 5.0"}, "the MATLAB edition"),
         ({"a.tfrecords": b"x"}, "a.tfrecords, record 0"),
         (inside("a", FILES) | inside("b", cifar100_files()), r"2 data sets: .*\Wa .*\Wb "),
-        (inside("a", FILES) | {"cifar-100-binary.tar.gz": packed({}, "tar.gz")}, "2 data sets"),
+        (
+            inside("a", FILES) | {"cifar-100-binary.tar.gz": packed(cifar100_files(), "tar.gz")},
+            "2 data sets",
+        ),
         (without(cifar100_files(), "train.bin"), "lacks train.bin"),
         (FILES | {"data_batch_2.bin": b""}, "data_batch_2.bin: looks like an empty file"),
         (FILES | {"test_batch.bin": b"<!DOCTYPE html>".ljust(3073)}, "looks like a web page"),
@@ -184,6 +187,6 @@ def test_rows_that_start_like_another_format_are_still_rows(tmp_path, start):
 
 
 def test_a_search_stops_at_its_limit(tmp_path, out, monkeypatch):
-    monkeypatch.setattr(walking, "MAX_FOLDER_ENTRIES", 3)
+    monkeypatch.setattr(listing, "MAX_FOLDER_ENTRIES", 3)
     with refused("more than 3 entries"):
         convert(write(tmp_path / "source", dict.fromkeys("abcd", b"")), out)

@@ -39,7 +39,7 @@ def splits_of(source, out):
         (["train", "val", "test"], {"train": [0], "validation": [1], "test": [2]}),
         (["train", "valid", "eval"], {"train": [0], "validation": [1], "test": [2]}),
         (["train", "dev", "cifarTest"], {"train": [0], "validation": [1], "test": [2]}),
-        (["contest_train", "train_latest"], {"train": [0, 1]}),
+        (["contest_train_1", "contest_train_2"], {"train": [0, 1]}),
         (["train/data", "test/data"], {"train": [0], "test": [1]}),
         (["train/a", "val/a", "test/a"], {"train": [0], "validation": [1], "test": [2]}),
         (["part9", "part10", "My_TEST"], {"train": [0, 1], "test": [2]}),
@@ -82,7 +82,7 @@ def test_a_guess_is_refused_with_a_command_that_loses_nothing(files, out, stems)
 
 def test_a_further_file_in_an_editions_folder_is_not_dropped(source, out):
     write(source, {"more.bin": rows([30]), "other.bin": rows([31])})
-    with refused("more.bin: holds records, and is not one of the edition's") as error:
+    with refused("more.bin: its name does not say clearly") as error:
         convert(source, out)
     found = splits_of(hinted_sources(error.value), out)
     assert found == {
@@ -111,15 +111,12 @@ def test_a_split_may_come_in_another_format_than_the_rest(tmp_path, out):
     assert splits_of(write(tmp_path / "mine", files), out) == {"train": [0], "test": [1]}
 
 
-def test_a_copy_is_skipped_in_a_folder_and_refused_when_named(source, out, expected):
+def test_a_copy_is_ignored(source, out, expected):
     write(source, {"data_batch_1 (1).bin": (source / "data_batch_1.bin").read_bytes()})
-    for job in load_arrays, lambda paths: convert(paths, out):
-        with refused("has the same records as") as error:
-            job(sorted(source.glob("*.bin")))
-        assert "data_batch_1.bin" in str(error.value)
-        assert "data_batch_1 (1).bin" in str(error.value)
-    convert(source, out)
-    assert samples.contents(out) == expected
+    for paths in source, sorted(source.glob("*.bin")):
+        [ignored] = convert(paths, out).ignored
+        assert ignored.reason == "is a copy of data_batch_1.bin"
+        assert samples.contents(out) == expected
 
 
 @pytest.mark.parametrize(
@@ -133,8 +130,11 @@ def test_a_copy_is_skipped_in_a_folder_and_refused_when_named(source, out, expec
 def test_a_copy_of_a_shard_is_never_loaded_twice(expected, out, name, pack):
     shard = expected["train-00000-of-00008.tfrecords"]
     write(out, {"train.tfrecords": shard, name: pack(shard)})
-    with refused("a copy of|the same records as"):
-        load_arrays(out)
+    if pack is bytes:
+        assert record_numbers(out) == [0, 1]
+    else:
+        with refused("would be merged"):
+            load_arrays(out)
     assert not verify(out).ok
 
 
@@ -161,9 +161,12 @@ def test_a_file_that_is_really_called_so_is_a_path(tmp_path, monkeypatch):
     assert record_numbers("lr=3.bin") == [5]
 
 
-def test_a_folder_of_several_splits_cannot_be_stated_as_one(source, out):
-    with refused("holds the splits test, train, and was given as train alone"):
-        convert({"train": source}, out)
+def test_a_folder_of_several_splits_gives_the_one_that_is_stated(source, converted, tmp_path):
+    for folder in source, converted:
+        convert({"train": samples.pair([50]), "test": folder}, tmp_path / "new")
+        assert record_numbers(tmp_path / "new", "test") == [*samples.TEST]
+        with refused("holds the splits test, train, and was given as fog"):
+            convert({"fog": folder}, tmp_path / "other")
 
 
 def test_a_split_of_any_name_works_like_the_others(out):

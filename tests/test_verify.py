@@ -161,7 +161,7 @@ def test_a_folder_without_shards_fails(source):
 @pytest.mark.parametrize(
     ("at", "message"),
     [
-        (0, "label is 4, and the source has 5"),
+        (0, "label is 4 (class 4), and the source has 5 (class 5)"),
         (1 + 2048 + 32 * 3 + 4, "the pixel in row 3, column 4 is"),
     ],
 )

@@ -5,15 +5,16 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..core.block import IMAGE_SHAPE, LABEL, Bytes, Places
+from ..core.block import IMAGE_SHAPE, LABEL, MAX_CLASSES, Bytes, Places
 from ..core.dataset import Dataset, Part
 from ..core.errors import CifarError
 from ..core.holdout import Share, derive
 from ..core.splits import VALIDATION
 from ..core.text import counted
+from ..sources.classes import are_numbers
 from .evidence import Evidence
 from .scanning import Scan
-from .survey import Notes, Seen, survey_of
+from .survey import Notes, survey_of
 
 
 class Comparison:
@@ -41,7 +42,7 @@ class Comparison:
                     break
                 found += shard.count()
                 if shard in notes and len(own):
-                    yield from _first_difference(notes[shard], self.evidence.splits[origin], own)
+                    yield from self._first_difference(scan, notes[shard], origin, own)
             else:
                 if found != len(places):
                     has = counted(found, f"{split} record")
@@ -51,32 +52,53 @@ class Comparison:
     def _shares(self, scan: Scan) -> dict[str, Share]:
         """Which of the source's records each split of the shards should hold."""
         shares = self.evidence.shares
-        if not scan.has_manifest and len(scan.every_shard) == len(shares) == 1:
+        if not scan.manifest and len(scan.every_shard) == len(shares) == 1:
             return dict(zip(scan.every_shard, shares.values(), strict=True))  # whatever the names
         with suppress(CifarError):  # It cannot have been held out, and the counts will differ.
             held = sum(shard.count() for shard in scan.every_shard.get(VALIDATION, []))
             return derive(self._source, held, scan.dataset.choices.stratify)
         return shares
 
-
-def _first_difference(notes: Notes, original: Seen, places: Places) -> Iterator[CifarError]:
-    part, count = notes.part, len(places)
-    if len(wrong := np.flatnonzero(notes.fingerprints[:count] != original.fingerprints[places])):
-        record = int(wrong[0])
-        found, wanted = _pixels(part, record), _pixels(*original.place(places[record]))
-        yield part.fault(record, *_describe(found, wanted))
-        return
-    for key, labels in notes.labels.items():
-        if key not in original.labels:
-            yield part.fault(0, f"has {key}, and the source has only {LABEL}")
-        elif len(wrong := np.flatnonzero(labels[:count] != original.labels[key][places])):
+    def _first_difference(
+        self, scan: Scan, notes: Notes, origin: str, places: Places
+    ) -> Iterator[CifarError]:
+        part, count, original = notes.part, len(places), self.evidence.splits[origin]
+        if len(
+            wrong := np.flatnonzero(notes.fingerprints[:count] != original.fingerprints[places])
+        ):
             record = int(wrong[0])
-            there = original.labels[key][places[record]]
-            yield part.fault(record, f"{key} is {labels[record]}, and the source has {there}")
+            found = _pixels(scan.dataset, part, record)
+            wanted = _pixels(self._source, *original.place(places[record]))
+            yield part.fault(record, *_describe(found, wanted))
+            return
+        for key, labels in notes.labels.items():
+            if key not in original.labels:
+                yield part.fault(0, f"has {key}, and the source has only {LABEL}")
+                continue
+            names = scan.dataset.class_names.get(key, [])
+            their_names = self._source.class_names.get(key, [])
+            expected = _same_classes(their_names, names)[original.labels[key][places]]
+            if len(wrong := np.flatnonzero(labels[:count] != expected)):
+                record = int(wrong[0])
+                here = _shown(labels[record], names)
+                there = _shown(original.labels[key][places[record]], their_names)
+                yield part.fault(record, f"{key} is {here}, and the source has {there}")
 
 
-def _pixels(part: Part, record: int) -> Bytes:
-    return next(Dataset({}, {}).read(part, record, record + 1)).interleaved().pixels
+def _same_classes(theirs: list[str], ours: list[str]) -> Bytes:
+    """Our label for each of theirs: that of the same name, or the same number if it was renamed."""
+    labels = np.arange(MAX_CLASSES, dtype=np.uint8)
+    for label, name in enumerate([] if are_numbers(theirs) else theirs):
+        labels[label] = ours.index(name) if name in ours else label
+    return labels
+
+
+def _shown(label: int, names: list[str]) -> str:
+    return f"{label} ({names[label]})" if not are_numbers(names) else str(label)
+
+
+def _pixels(dataset: Dataset, part: Part, record: int) -> Bytes:
+    return next(dataset.read(part, record, record + 1)).interleaved().pixels
 
 
 def _describe(found: Bytes, wanted: Bytes) -> tuple[str, str | None]:

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.block import LABEL
+from ..core.dataset import Part
 from ..core.errors import CifarError
 from ..core.splits import TEST, TRAIN, VALIDATION, splits_in
-from ..shards.naming import in_a_series
+from ..shards.reading import Shard
 from .damage import BLACK
 from .evidence import Evidence
 from .survey import Fingerprints, Seen
@@ -29,16 +30,25 @@ class Duplicates:
 
 
 def copies(evidence: Evidence) -> Iterator[CifarError]:
-    """A writer that oversampled may well fill two shards of one series alike."""
+    """Data that is oversampled may well fill two shards of one manifest alike."""
     for seen in evidence.splits.values():
-        firsts: dict[bytes, str] = {}
+        firsts: dict[bytes, Part] = {}
         for notes in seen.notes:
-            name = notes.part.name
-            if not in_a_series(name):
-                content = notes.fingerprints.tobytes() + notes.labels[LABEL].tobytes()
-                if (first := firsts.setdefault(content, name)) != name:
-                    message = f"has the same records as {first}, so they would be there twice"
-                    yield CifarError(message, "leave one of them out", name)
+            part = notes.part
+            content = notes.fingerprints.tobytes() + notes.labels[LABEL].tobytes()
+            first = firsts.setdefault(content, part)
+            twins = (
+                [] if first is part or _share_a_manifest(first, part) else [(part.name, first.name)]
+            )
+            for name, original in [*twins, *part.copied_files()]:
+                message = f"has the same records as {original}, so they would be there twice"
+                yield CifarError(message, "leave one of them out", name)
+
+
+def _share_a_manifest(one: Part, other: Part) -> bool:
+    if isinstance(one, Shard) and isinstance(other, Shard):
+        return one.manifest is not None and one.manifest is other.manifest
+    return False
 
 
 def overlap(evidence: Evidence) -> Iterator[CifarError]:

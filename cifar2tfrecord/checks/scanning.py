@@ -1,19 +1,23 @@
-"""Read one folder's shards to the end, going on past faults wherever that is possible."""
+"""Read sets of shards to the end, going on past faults wherever that is possible."""
 
-import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import cast
 
 from ..core.block import LABEL
-from ..core.dataset import Choices, Dataset
-from ..core.errors import CifarError, blaming
-from ..core.splits import by_split
-from ..core.text import convert_command
+from ..core.dataset import Choices, Dataset, Part
+from ..core.errors import CifarError, OnFault, blaming
+from ..core.hints import command
+from ..core.splits import is_only_a_split, without_split
 from ..records.schemas import our_schema
 from ..shards.digest import digest_of
-from ..shards.listing import Listing
 from ..shards.reading import RECONVERT, Shard
-from ..system.storage import File
+from ..sources.contents import Content, Images, Unused, Why
+from ..sources.listing import Listing, list_paths
+from ..sources.plan import Plan, make_plan
+from ..system.scratch import Scratch
+from ..system.storage import File, absent
 from ..system.threads import Crew
 from .evidence import Evidence
 from .survey import Survey
@@ -21,41 +25,82 @@ from .survey import Survey
 MAX_FAULTS_PER_SHARD = 10
 
 
+def plan_sets(
+    paths: Sequence[tuple[str | None, str]], scratch: Scratch, on_fault: OnFault
+) -> Iterator[tuple[Plan, bool]]:
+    """A plan for each set of shards, and whether whole folders of it were given."""
+    by_split = defaultdict(list)
+    for stated, path in dict.fromkeys(paths):
+        file = File(path)
+        if file.storage.is_file(path) or file.storage.is_folder(path):
+            by_split[stated].append(file)
+        else:
+            on_fault(absent(path, file.storage))
+    sets: dict[object, list[tuple[str | None, Listing]]] = defaultdict(list)
+    for stated, files in by_split.items():
+        try:
+            for listing in list_paths(files, scratch, "only shards"):
+                for key, contents in _by_set(listing, on_fault).items():
+                    sets[key].append((stated, listing._replace(contents=contents)))
+        except CifarError as fault:
+            on_fault(fault)
+    for listings in sets.values():
+        try:
+            plan = make_plan(listings, "only shards", on_fault)
+        except CifarError as fault:
+            on_fault(fault)
+            continue
+        if plan.splits:
+            yield plan, all(listing.searched for _, listing in listings)
+
+
+def _by_set(listing: Listing, on_fault: OnFault) -> dict[object, list[Content]]:
+    """A folder with a manifest is a set. So are other folders that differ only in their splits."""
+    sets: dict[object, list[Content]] = defaultdict(list)
+    for content in listing.contents:
+        if isinstance(content, Unused) and content.why == Why.LEFT_OUT:
+            on_fault(content.fault)  # A loader reads the manifest, but a pattern would take it.
+            continue
+        steps = content.folder.path.replace("\\", "/").split("/")
+        home = [without_split(s) for s in steps if s not in ("", ".") and not is_only_a_split(s)]
+        sets[content.folder.path if content.folder.has_manifest else tuple(home)].append(content)
+    real = {key: some for key, some in sets.items() if any(isinstance(c, Images) for c in some)}
+    return real or {listing.searched: [content for some in sets.values() for content in some]}
+
+
 class Scan:
     """`faults` has what is wrong with the bytes, and `evidence` what the sound shards hold."""
 
-    def __init__(self, listing: Listing, crew: Crew) -> None:
-        manifest, named = listing.manifest, set(listing.shards)
-        self.folder = listing.folder or "."
-        self.has_manifest = bool(manifest)
-        self.knows_all_splits = self.has_manifest or listing.whole_folder
-        self.faults = list(_changed_sidecars(listing))
-        try:
-            self.every_shard = by_split(listing.every_shard)
-        except CifarError as fault:
-            self.faults.append(fault)
-            self.every_shard = {}
-        splits = {
-            split: [s for s in some if s in named] for split, some in self.every_shard.items()
+    def __init__(self, plan: Plan, is_whole_folder: bool, crew: Crew) -> None:
+        every = [images for some in plan.splits.values() for images in some]
+        self.manifest = cast(Shard, every[0].part).manifest
+        self.folders = {split: some[0].folder.path or "." for split, some in plan.splits.items()}
+        self.folder = every[0].folder.path or "."
+        self.knows_all_splits = bool(self.manifest) or is_whole_folder
+        self.every_shard = {split: [i.part for i in some] for split, some in plan.splits.items()}
+        chosen = {
+            split: [i.part for i in some if i.is_chosen] for split, some in plan.splits.items()
         }
         self.dataset = Dataset(
-            {split: [*shards] for split, shards in splits.items() if shards},
-            manifest.class_names if manifest else {},
-            manifest.choices if manifest else Choices(),
+            {split: shards for split, shards in chosen.items() if shards},
+            self.manifest.class_names if self.manifest else {},
+            self.manifest.choices if self.manifest else Choices(),
         )
-        self._listing, self._crew, self._survey = listing, crew, Survey(self.dataset)
+        self._crew, self._survey = crew, Survey(self.dataset)
+        self._is_whole_folder = is_whole_folder
 
-        shards = [shard for some in splits.values() for shard in some]
+        shards = self.dataset.all_parts()
         found = dict(zip(shards, crew.map(self._read, shards), strict=True))
-        self.faults += [fault for faults in found.values() for fault in faults]
-        self._sound = {split: [s for s in some if not found[s]] for split, some in splits.items()}
+        self.faults = [*self._changed_sidecars(every[0]), *(f for s in shards for f in found[s])]
+        self._sound = {split: [s for s in some if not found[s]] for split, some in chosen.items()}
         self.evidence = Evidence.of(self._survey.of(self._sound), self.dataset.class_names)
 
     def is_whole(self, *splits: str) -> bool:
         """Whether all their shards were read, and were sound."""
         return all(self._sound[split] == self.every_shard[split] for split in splits)
 
-    def _read(self, shard: Shard) -> list[CifarError]:
+    def _read(self, part: Part) -> list[CifarError]:
+        shard = cast(Shard, part)
         faults: list[CifarError] = []
         mend = None
 
@@ -65,26 +110,29 @@ class Scan:
                 raise replace(fault, message=fault.message + rest)
             faults.append(fault)
 
-        shard.on_fault = note
         try:
-            if not shard.schema.is_ours:
-                shard.schema, mend = our_schema([LABEL]), self._mending()
-            for block in self._crew.watch(self.dataset.read(shard)):
+            schema = shard.schema
+            if not schema.is_ours:
+                schema, mend = our_schema([LABEL]), self._mending()
+            blocks = self.dataset.checked(shard, shard.read(0, None, schema, note))
+            for block in self._crew.watch(blocks):
                 self._survey.add(shard, block)
         except CifarError as fault:
             faults.append(replace(fault, hint=RECONVERT if shard.entry else mend or fault.hint))
         return faults
 
     def _mending(self) -> str:
-        whole = self._listing.whole_folder
-        paths = [self.folder] if whole else [shard.name for shard in self._listing.shards]
-        return f"this rewrites them as read_and_decode needs them: {convert_command(paths)}"
+        files = [shard.name for shard in self.dataset.all_parts()]
+        paths = [*dict.fromkeys(self.folders.values())] if self._is_whole_folder else files
+        return (
+            f"this rewrites them as read_and_decode needs them: {command('convert', paths, 'OUT')}"
+        )
 
-
-def _changed_sidecars(listing: Listing) -> Iterator[CifarError]:
-    """A missing one stops its reader with an error, but a changed one would mislead it."""
-    for name, expected in listing.manifest.sidecars.items() if listing.manifest else ():
-        file = File(os.path.join(listing.folder, name))
-        with blaming(file.path):
-            if os.path.isfile(file.path) and digest_of(file.chunks()) != expected:
-                yield CifarError("does not match its digest in the manifest", RECONVERT, file.path)
+    def _changed_sidecars(self, first: Images) -> Iterator[CifarError]:
+        """A missing one stops its reader with an error, but a changed one would mislead it."""
+        for name, expected in self.manifest.sidecars.items() if self.manifest else ():
+            file = first.folder.file(name)
+            with blaming(file.path):
+                if file.storage.is_file(file.path) and digest_of(file.chunks()) != expected:
+                    message = "does not match its digest in the manifest"
+                    yield CifarError(message, RECONVERT, file.path)

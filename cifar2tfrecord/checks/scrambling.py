@@ -35,10 +35,10 @@ def _is_small(notes: Notes) -> bool:
 def _fault(notes: Notes, scores: Roughness, best: int) -> CifarError:
     times = scores[:, AS_READ].sum() / max(1, scores[:, best].sum())
     evidence = f"{min(times, 99):.1f} times as rough as in the right order"
-    if best == AS_PLANES and not notes.part.planar:
+    if best == AS_PLANES and not notes.planar:
         cause = "the pixels are stored as planes (3, 32, 32), and not as (32, 32, 3)"
         hint = "convert with --pixels planes reads them rightly"
-    elif best == UNPLANED and notes.part.planar:
+    elif best == UNPLANED and notes.planar:
         cause = "the pixels are stored interleaved (32, 32, 3), and not as planes"
         hint = "convert with --pixels interleaved reads them rightly"
     else:

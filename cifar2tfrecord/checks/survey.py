@@ -33,6 +33,7 @@ class Notes(NamedTuple):
     fingerprints: Fingerprints
     labels: Labels
     roughness: Roughness
+    planar: bool = False  # whether it was read as planes
 
 
 class Seen:
@@ -69,6 +70,7 @@ class Survey:
     """Is shown interleaved blocks, from any thread and in any order."""
 
     def __init__(self, dataset: Dataset) -> None:
+        self._planar = dataset.planar
         self._sample = max(2, min(SAMPLE, _ALL_SAMPLES // (1 + len(dataset.all_parts()))))
         self._blocks: dict[Part, list[tuple[slice | Places, Fingerprints, Labels]]] = defaultdict(
             list
@@ -96,7 +98,9 @@ class Survey:
             fingerprints[places] = some
             for key, values in some_labels.items():
                 labels[key][places] = values
-        return Notes(part, fingerprints, labels, np.concatenate(self._roughness[part]))
+        return Notes(
+            part, fingerprints, labels, np.concatenate(self._roughness[part]), part in self._planar
+        )
 
 
 def survey_of(dataset: Dataset) -> dict[str, Seen]:

@@ -10,13 +10,16 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ..core.text import counted, listed, printable, quoted
+from ..core.hints import quoted
+from ..core.text import counted, listed, printable
 
 if TYPE_CHECKING:
     from .. import Conversion, Download, Inspection, Verification
     from ..checks.repeats import Duplicates
+    from ..core.dataset import Ignored
 
 _MAX_NAME_WIDTH = 30
+_MAX_LISTED = 8
 _AMOUNT = re.compile(r"[0-9,.]+( [A-Za-z]+)?")
 _TRAINING_BATCHES = [[f"data_batch_{number}" for number in range(1, 6)], ["train"]]
 _STANDARD_BATCHES = {
@@ -42,9 +45,8 @@ def conversion(result: Conversion) -> Iterator[str]:
         for name, split in result.splits.items()
     )
     sources = {name: split.sources for name, split in result.splits.items()}
-    if any(paths and not _is_standard(name, paths) for name, paths in sources.items()):
-        yield "Made from"
-        yield from _table([name, listed(paths, 8)] for name, paths in sources.items())
+    if not result.resumed:
+        yield from _origins(result, sources)
     if result.empty_classes:
         yield f"Classes with no records: {listed(result.empty_classes)}"
 
@@ -68,6 +70,7 @@ def verification(result: Verification) -> Iterator[str]:
     )
     for what in dict.fromkeys(result.unchecked):
         yield f"Not checked: {what}"
+    yield from _ignored([file for file in result.ignored if not file.redundant])
 
 
 def download(result: Download) -> Iterator[str]:
@@ -88,6 +91,8 @@ def inspection(result: Inspection) -> Iterator[str]:
         ]
         for name, split in result.splits.items()
     )
+    files = {name: split.files for name, split in result.splits.items()}
+    yield from _origins(result, files) if result.kind == "source" else _ignored(result.ignored)
     for key, names in result.class_names.items():
         yield from ("", f"Records by {key} ({', '.join(result.splits)})")
         yield from _chart(names, [split.class_counts[key] for split in result.splits.values()])
@@ -103,6 +108,31 @@ def inspection(result: Inspection) -> Iterator[str]:
         yield from ("", *(f"Warning: {warning}" for warning in result.warnings))
     if result.preview:
         yield from ("", f"Drew {result.preview}")
+
+
+def _origins(result: Conversion | Inspection, sources: dict[str, list[str]]) -> Iterator[str]:
+    """A standard edition needs no list of its files, or of the archive that it came in."""
+    if all(_is_standard(name, paths) for name, paths in sources.items()):
+        yield from _ignored([file for file in result.ignored if not file.redundant])
+        return
+    rows = []
+    for name, split in result.splits.items():
+        rows.append([name, listed(sources[name], _MAX_LISTED)])
+        if split.label_sources != sources[name]:
+            rows.append(["", f"labels from {listed(split.label_sources, _MAX_LISTED)}"])
+    yield "Made from"
+    yield from _table(iter(rows))
+    if names_from := split.class_name_sources:  # They are the same for every split.
+        yield f"Class names from {listed(names_from)}"
+    yield from _ignored(result.ignored)
+
+
+def _ignored(files: Sequence[Ignored]) -> Iterator[str]:
+    if files:
+        yield "Ignored"
+        yield from (f"  {file.path}: {file.reason}" for file in files[:_MAX_LISTED])
+    if len(files) > _MAX_LISTED:
+        yield f"  and {len(files) - _MAX_LISTED:,} more; --json lists all"
 
 
 def _is_standard(split: str, paths: list[str]) -> bool:

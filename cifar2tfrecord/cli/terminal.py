@@ -9,8 +9,10 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from ..core.errors import CifarError
+from ..core.hints import CommandLine, typed_as
 from ..core.text import counted, printable
 
 MAX_FAULTS_SHOWN = 100
@@ -53,7 +55,8 @@ def reporting(
         def run(quiet: bool, as_json: bool, **options: Any) -> None:
             result = None
             try:
-                with _progress_bar(not quiet and sys.stderr.isatty(), unit) as progress:
+                bar = _progress_bar(not quiet and sys.stderr.isatty(), unit)
+                with typed_as(_command_line()), bar as progress:
                     result = command(progress=progress, **options)
                 faults = getattr(result, "faults", [])
             except CifarError as error:
@@ -76,6 +79,19 @@ def reporting(
     return decorate
 
 
+def _command_line() -> CommandLine:
+    context = click.get_current_context()
+    typed = CommandLine(str(context.command.name), {}, {})
+    for parameter in context.command.params:
+        name = str(parameter.name)
+        value = context.params[name]
+        if isinstance(parameter, click.Argument):
+            typed.arguments[name] = [value] if isinstance(value, str) else value
+        elif context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
+            typed.options[parameter.opts[-1].removeprefix("--")] = value
+    return typed
+
+
 def _document(result: Any, faults: list[CifarError]) -> str:
     fields = {} if result is None else dataclasses.asdict(result)
     faults_as_data = [dataclasses.asdict(fault) for fault in faults]
@@ -86,7 +102,8 @@ def _show_faults(faults: list[CifarError]) -> None:
     lines = [f"Error: {fault.finding}" for fault in faults[:MAX_FAULTS_SHOWN]]
     if len(faults) > MAX_FAULTS_SHOWN:
         lines.append(f"{counted(len(faults) - MAX_FAULTS_SHOWN, 'more fault')}; --json lists all")
-    lines += dict.fromkeys(f"Hint: {fault.hint}" for fault in faults if fault.hint)
+    for hint in dict.fromkeys(fault.hint for fault in faults if fault.hint):
+        lines += f"Hint: {hint}".split("\n")
     with suppress(OSError):  # Nobody is reading errors, which is no reason to withhold the result.
         for line in lines:
             click.echo(printable(line), err=True)

@@ -28,13 +28,11 @@ class Part(ABC):
 
     planar: bool | None = False  # whether its pixel bytes are planes; None if it does not say
     seekable = True  # whether it pays to read it in several places at once
-    split: str | None = None  # where that is stated, and not left to the name
     choices = Choices()  # those with which it was written
 
     def __init__(self, name: str, size: int, records: int | None) -> None:
         self.name, self.size = name, size
         self.records = records  # None until they are counted
-        self.class_names: ClassNames = {}  # those that it brings along
 
     @property
     @abstractmethod
@@ -54,6 +52,10 @@ class Part(ABC):
 
     def fault(self, record: int, message: str, hint: str | None = None) -> CifarError:
         return CifarError(message, hint, self.name, record)
+
+    def copied_files(self) -> Iterator[tuple[str, str]]:
+        """For a part of many files: each that is a marked copy, and the name of its original."""
+        return iter(())
 
     def spans(self, start: int, stop: int | None) -> Iterator[slice]:
         """Cut a range of records into blocks."""
@@ -79,11 +81,30 @@ class LabelledPart(Part):
         return Block.at(span.start, pixels, labels)
 
 
-@dataclass
+class Origins(NamedTuple):
+    """The files or arrays that gave a split its labels and its class names."""
+
+    labels: list[str]
+    class_names: list[str]
+
+
+@dataclass(frozen=True)
+class Ignored:
+    """A file that looks like data and was not used. It is `redundant` if the used ones hold it."""
+
+    path: str
+    reason: str
+    redundant: bool
+
+
+@dataclass(frozen=True)
 class Dataset:
     splits: dict[str, list[Part]]
     class_names: ClassNames  # of the labels that have names
     choices: Choices = field(default_factory=Choices)
+    planar: frozenset[Part] = frozenset()  # the parts whose pixel bytes are read as planes
+    origins: dict[str, Origins] = field(default_factory=dict)
+    ignored: list[Ignored] = field(default_factory=list)
 
     def parts(self, split: str) -> list[Part]:
         return self.splits[one_of("split", split, self.splits)]
@@ -96,10 +117,13 @@ class Dataset:
 
     def read(self, part: Part, start: int = 0, stop: int | None = None) -> Iterator[Block]:
         """The one way in: blocks that know their pixel order, with labels of known classes."""
+        return self.checked(part, part.blocks(start, stop))
+
+    def checked(self, part: Part, blocks: Iterable[Block]) -> Iterator[Block]:
         with blaming(part.name):
-            for block in part.blocks(start, stop):
+            for block in blocks:
                 self._check_labels(part, block)
-                yield block._replace(planar=True) if part.planar else block
+                yield block._replace(planar=True) if part in self.planar else block
 
     def classes(self, key: str, labels: Iterable[Bytes] | None = None) -> list[str]:
         """The names of a label's classes or, where there are none, numbers up to its largest."""

@@ -1,14 +1,12 @@
-"""The one rule for which file makes which split."""
+"""What the names of files and folders say: about splits, series and copies."""
 
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Iterable
+from functools import lru_cache
 
-from .dataset import Part
 from .errors import CifarError
-from .text import convert_command, listed, natural_order
+from .text import natural_order
 
 TRAIN, VALIDATION, TEST = STANDARD_SPLITS = ("train", "validation", "test")
 
@@ -19,12 +17,24 @@ _SPLIT_WORDS = {
     VALIDATION: re.compile(r"[xy]?(val|valid|validation|dev)(set|data)?"),
     TEST: re.compile(r"[xy]?(test|testing|eval|evaluation)(set|data)?"),
 }
-_DOUBTFUL_WORD = re.compile(r".*(test|valid|hold ?out|held ?out|unlabell?ed|(val|eval)\b).*")
+_DOUBTFUL_WORDS = re.compile(r".*(test|valid|hold ?out|held ?out|unlabell?ed|(val|eval)\b).*")
 _FILLER = re.compile(
     r"v|my|cifar|data|set|dataset|split|(image|img|file|shard|(tf)?record)s?|batch(es)?"
 )
-
-P = TypeVar("P", bound=Part)
+# What a project keeps beside its data.
+_OTHER_WORD = re.compile(
+    r"(model|weight|checkpoint|ckpt|optimizer|scaler|param|arg|mean|std|stat|log|result|pred"
+    r"|prediction|plot|chart|fig|figure|sample|screenshot|doc|asset|run|output|script)s?"
+    r"|loss(es)?|history|code|src"
+)
+_SHARD_HASH = re.compile(r"(?<=[0-9]-of-[0-9]{5})-[0-9a-f]{8,64}")
+# The digits of "cifar100" and "v2" tell data sets apart, and do not count the files of one.
+_SERIAL_NUMBER = re.compile(r"(cifar(?:-?10(?:\.[12])?|.?100)(?![0-9])|(?<![a-z])v[0-9]+)|[0-9]+")
+_COPY_MARK = re.compile(
+    r"^copy of |(\.(bak|backup|old|orig|copy|[0-9])|~)$"
+    r"|([ _-]*\([0-9]+\)| [0-9]+|[ _-]+\(?(copy|backup|bak|old|orig)\)?( ?[0-9]+)?)(?=(\.\w+)*$)",
+    re.IGNORECASE,
+)
 
 
 def words(name: str) -> list[str]:
@@ -33,9 +43,25 @@ def words(name: str) -> list[str]:
 
 
 def splits_in(name: str) -> set[str]:
-    """The splits that a name speaks of."""
-    found = words(name)
-    return {split for split, word in _SPLIT_WORDS.items() if any(map(word.fullmatch, found))}
+    """The splits that a name has a word for."""
+    return set(filter(None, map(_split_of_word, words(name))))
+
+
+@lru_cache(1024)
+def _split_of_word(word: str) -> str | None:
+    return next((split for split, form in _SPLIT_WORDS.items() if form.fullmatch(word)), None)
+
+
+def splits_in_file_name(name: str) -> set[str]:
+    """The same, with the habits of those who publish CIFAR."""
+    # TFDS puts the data set's own name, whatever that says, before a dash.
+    if tfds := re.search(r"-(train|validation|test)(\.|-[0-9]+-of-|$)", name):
+        return {tfds[1]}
+    if found := splits_in(name):
+        return found
+    if name.lower().startswith("data_batch"):
+        return {TRAIN}
+    return {TEST} if re.match(r"cifar-?10\.1(?![0-9])", name, re.IGNORECASE) else set()
 
 
 def is_only_a_split(name: str) -> bool:
@@ -44,11 +70,54 @@ def is_only_a_split(name: str) -> bool:
     return len(rest) == 1 and bool(splits_in(rest[0]))
 
 
+def is_only_data(name: str) -> bool:
+    """True of those too, and of `data` and `cifar10_images`."""
+    found = words(name)
+    return bool(found) and all(_FILLER.fullmatch(word) or _split_of_word(word) for word in found)
+
+
+def may_be_held_out(name: str) -> bool:
+    """True of `holdout` and `mytest`, which name no split and are still unlikely to be train."""
+    return bool(_DOUBTFUL_WORDS.fullmatch(" ".join(words(name))))
+
+
+def names_something_else(name: str) -> bool:
+    """True of `model.pkl` and `plots`, and not of `model_train.npz`."""
+    return any(map(_OTHER_WORD.fullmatch, words(name))) and not splits_in(name)
+
+
+def without_split(name: str) -> tuple[str, ...]:
+    """The words and numbers of a name that say something other than its split."""
+    found = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+|[^\W\d_A-Za-z]+", name)
+    return tuple(word for word in map(str.lower, found) if not _split_of_word(word))
+
+
+def without_hash(name: str) -> str:
+    """Hugging Face ends each shard's name with a hash of that one file."""
+    return _SHARD_HASH.sub("", name)
+
+
+def series_of(name: str) -> str:
+    """The same for all the files of one numbered series."""
+    return _SERIAL_NUMBER.sub(lambda found: found[1] or "#", without_hash(name).lower())
+
+
+def original_of(name: str) -> str:
+    """`a.npz` for `a (1).npz` or `a.npz.bak`. A name with no such mark is its own original."""
+    return _COPY_MARK.sub("", name)
+
+
 def split_name(name: object) -> str:
     if not isinstance(name, str) or not re.fullmatch(SPLIT_NAME, name) or name.lower() == "all":
         hint = "use up to 64 ASCII letters, digits, _ and -; TFDS keeps the name 'all' for itself"
         raise CifarError(f"a split cannot be called {name!r:.80}", hint)
     return name
+
+
+def own_split(name: str) -> str:
+    """A split named after a file."""
+    stem = re.sub(r"[^A-Za-z0-9]+", "_", name.partition(".")[0]).strip("_")[:56]
+    return stem if stem and stem.lower() != "all" else "other"
 
 
 def stated(argument: str) -> tuple[str | None, str]:
@@ -59,80 +128,7 @@ def stated(argument: str) -> tuple[str | None, str]:
     return split_name(name), os.path.expanduser(path)
 
 
-def by_split(parts: Sequence[P]) -> dict[str, list[P]]:
-    """Sort parts into splits, keeping their order, or refuse where that would be a guess."""
-    apart = len({os.path.dirname(part.name) for part in parts}) > 1
-    said = [{part.split} if part.split else said_by(part.name, apart) for part in parts]
-    has_train = {TRAIN} in said
-    found = [
-        _decide(part.name, splits, has_train) for part, splits in zip(parts, said, strict=True)
-    ]
-    if None in found:
-        raise _undecided([part.name for part in parts], found)
-    splits = defaultdict(list)
-    for part, split in zip(parts, filter(None, found), strict=True):
-        splits[split].append(part)
-    if len({split.lower() for split in splits}) < len(splits):
-        message = f"the splits {listed([*splits])} include names that differ only in case"
-        raise CifarError(message, "Windows and macOS would give them the same files")
-    return {split: splits[split] for split in in_order(splits)}
-
-
 def in_order(splits: Iterable[str]) -> list[str]:
     names = sorted(splits, key=natural_order)
     standard = [split for split in STANDARD_SPLITS if split in names]
     return standard + [name for name in names if name not in standard]
-
-
-def said_by(path: str, apart: bool = False) -> set[str]:
-    """The splits in a file's name or else its folder's, if that is what sets it `apart`."""
-    folder, name = os.path.split(os.path.abspath(path))
-    folder = os.path.basename(folder)
-    # TFDS puts the data set's own name, whatever that says, before a dash.
-    if tfds := re.search(r"-(train|validation|test)(\.|-[0-9]+-of-|$)", name):
-        return {tfds[1]}
-    if found := splits_in(name):
-        return found
-    if name.lower().startswith("data_batch"):
-        return {TRAIN}
-    if re.match(r"cifar-?10\.1(?![0-9])", name, re.IGNORECASE):
-        return {TEST}
-    if apart or is_only_a_split(folder) or folder.lower().endswith(".npz"):
-        return splits_in(folder)
-    return set()
-
-
-def _decide(path: str, said: set[str], has_train: bool) -> str | None:
-    if said:
-        return next(iter(said)) if len(said) == 1 else None
-    if not has_train and not _DOUBTFUL_WORD.fullmatch(" ".join(words(_title(path)))):
-        return TRAIN
-    our_shard = re.fullmatch(rf"({SPLIT_NAME})-[0-9]{{5}}-of-[0-9]{{5}}\.tfrecords.*", _title(path))
-    return our_shard[1] if our_shard else None
-
-
-def _title(path: str) -> str:
-    return os.path.basename(file_of(path))
-
-
-def file_of(path: str) -> str:
-    """The path itself or, for an array in an .npz, the .npz."""
-    folder = os.path.dirname(path)
-    return folder if folder.lower().endswith(".npz") else path
-
-
-def _undecided(paths: list[str], found: list[str | None]) -> CifarError:
-    unclear = [path for path, split in zip(paths, found, strict=True) if split is None]
-    pairs = (
-        f"{split or own_split(_title(path))}={file_of(path)}"
-        for path, split in zip(paths, found, strict=True)
-    )
-    others = f", and nor does that of {listed(unclear[1:])}" if unclear[1:] else ""
-    hint = f"say it as NAME=PATH, for example: {convert_command(dict.fromkeys(pairs))}"
-    return CifarError(f"its name does not say clearly which split it is{others}", hint, unclear[0])
-
-
-def own_split(name: str) -> str:
-    """A split named after a file."""
-    stem = re.sub(r"[^A-Za-z0-9]+", "_", name.partition(".")[0]).strip("_")[:64]
-    return stem if stem and stem.lower() != "all" else "other"

@@ -1,9 +1,7 @@
 """Words for messages and reports, and the order of names."""
 
-import os
 import re
-import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 _DIGITS = re.compile(r"([0-9]{1,18})")
 
@@ -24,21 +22,6 @@ def counted(number: int, noun: str) -> str:
 def printable(text: str) -> str:
     """Spell out control characters, so that a name in a user's file cannot drive the terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def quoted(word: str) -> str:
-    """A word as the shell takes it literally."""
-    if os.name != "nt":
-        return shlex.quote(word)
-    return word if re.fullmatch(r"[\w./\\:=-]+", word) else f'"{word}"'
-
-
-def convert_command(sources: Iterable[str], out: str = "OUT", **options: object) -> str:
-    words = [f"./{path}" if path.startswith("-") else path for path in (*sources, out)]
-    for name, value in options.items():
-        for one in value if isinstance(value, tuple) else [value] if value else []:
-            words += [f"--{name}"] if one is True else [f"--{name}", str(one)]
-    return f"cifar2tfrecord convert {' '.join(map(quoted, words))}"
 
 
 def natural_order(name: str) -> str:

@@ -14,8 +14,9 @@ from ..checks.recognition import recognise
 from ..checks.survey import Survey, survey_of
 from ..core.arguments import AnyPath, PixelOrder, check_names, local_path, whole_number
 from ..core.block import LABEL, ClassNames
-from ..core.dataset import Part
+from ..core.dataset import Dataset, Ignored
 from ..core.errors import CifarError
+from ..core.hints import option
 from ..core.holdout import derive
 from ..shards import manifest as manifests
 from ..shards import sidecars
@@ -46,14 +47,17 @@ class ConvertedSplit:
     remark: str = field(repr=False)
     files: list[str] = field(repr=False)
     sources: list[str] = field(repr=False)
+    label_sources: list[str] = field(repr=False)
+    class_name_sources: list[str] = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Conversion:
     """What `convert` wrote.
 
-    `splits` has, by name: `records`, `size` in bytes, the shard `files`, the `sources` that made
-    it, `official` (a title such as "CIFAR-10 train", or None) and a `remark` on that.
+    `splits` has, by name: `records`, `size` in bytes, the shard `files`, `official` (a title such
+    as "CIFAR-10 train", or None), a `remark` on that, and the `sources`, `label_sources` and
+    `class_name_sources` that it was made from. `ignored` has the files that were not used.
     `class_names` is by label key, and `empty_classes` names those with no record in any split.
     `resumed` says that the call only finished an earlier one that was stopped.
     """
@@ -62,6 +66,7 @@ class Conversion:
     splits: dict[str, ConvertedSplit]
     class_names: ClassNames = field(repr=False)
     empty_classes: list[str] = field(repr=False)
+    ignored: list[Ignored] = field(repr=False)
     resumed: bool = field(default=False, repr=False)
 
 
@@ -125,7 +130,7 @@ def convert(
         old, stage = output.manifest, output.stage
 
         opening = open_dataset(
-            inputs, pixels, allow, class_names, as_original=True, scratch_in=str(stage)
+            inputs, pixels, allow, class_names, wanted="original", scratch_in=str(stage)
         )
         with explaining_lost_swap(old), opening as dataset, syncing_behind() as write:
             Crew().count(dataset.all_parts())
@@ -156,43 +161,43 @@ def convert(
                 refuse_repeated_records(kept, evidence.splits)
             if not overwrite and in_place:
                 message = "would be written again from its own records, which are all kept"
-                raise CifarError(message, "add --overwrite to go ahead", str(folder))
+                raise CifarError(message, f"add {option('overwrite')} to go ahead", str(folder))
             if not overwrite:
                 raise overwrite_needed(folder, old, new, arguments if command else None, validation)
         # Run again on its own result, such a command would change the records a second time.
         only_once = bool(kept and (validation or pixels or len(parts) > len(kept)))
         (stage / receipt(command, new, only_once)).touch()
         output.publish(new, keep_if_stopped=only_once)
-        return _summary(folder, new, evidence, dataset.splits)
+        return _summary(folder, new, evidence, dataset)
 
 
 def _summary_of_folder(folder: Path) -> Conversion:
     manifest = manifests.read(str(folder))
     assert manifest
     with open_dataset(folder) as dataset:
-        summary = _summary(folder, manifest, Evidence.of(survey_of(dataset), {}), {})
+        summary = _summary(folder, manifest, Evidence.of(survey_of(dataset), {}), dataset)
     return replace(summary, resumed=True)
 
 
-def _summary(
-    folder: Path, manifest: Manifest, evidence: Evidence, sources: Mapping[str, list[Part]]
-) -> Conversion:
+def _summary(folder: Path, manifest: Manifest, evidence: Evidence, source: Dataset) -> Conversion:
     verdicts = recognise(evidence)
     splits = {}
     for split, entries in manifest.splits.items():
         files = [os.path.join(folder, entry.file) for entry in entries]
-        parts = sources.get(evidence.shares[split].origin, [])
+        origin = evidence.shares[split].origin
         splits[split] = ConvertedSplit(
             records=sum(entry.records for entry in entries),
             size=sum(map(os.path.getsize, files)),
             official=verdicts[split].official,
             remark=verdicts[split].remark,
             files=files,
-            sources=[part.name for part in parts],
+            sources=[part.name for part in source.parts(origin)],
+            label_sources=source.origins[origin].labels,
+            class_name_sources=source.origins[origin].class_names,
         )
     names = manifest.class_names[LABEL]
     is_used = np.zeros(len(names), np.bool_)
     for seen in evidence.splits.values():
         is_used[seen.labels[LABEL]] = True
     empty = [name for name, used in zip(names, is_used, strict=True) if not used]
-    return Conversion(str(folder), splits, manifest.class_names, empty)
+    return Conversion(str(folder), splits, manifest.class_names, empty, source.ignored)

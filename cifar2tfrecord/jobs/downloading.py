@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from ..core.arguments import AnyPath, local_path, one_of
 from ..core.errors import CifarError, blaming
-from ..core.text import quoted
+from ..core.hints import command, option_name
 from ..records import compression
 from ..system.disk import created, sync_file
 from ..system.fetching import Expected, WrongContent, fetch
@@ -97,10 +97,10 @@ def download(
                     raise
                 [other] = HOMES.keys() - {edition}
                 again = "run it again to go on from there" if partial.exists() else "try again"
+                elsewhere = command("download", name, str(target.parent), edition=other)
                 hint = (
-                    f"{again}, name a mirror with --url, or get the same "
-                    f"images from another host: cifar2tfrecord download {name} "
-                    f"{quoted(str(target.parent))} --edition {other}"
+                    f"{again}, name a mirror with {option_name('url')}, or get the same images "
+                    f"from another host: {elsewhere}"
                 )
                 raise CifarError(error.message, hint, url) from error
             sync_file(partial)

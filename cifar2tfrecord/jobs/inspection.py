@@ -14,7 +14,7 @@ from ..checks.repeats import Duplicates, count_duplicates
 from ..checks.survey import Seen, Survey
 from ..core.arguments import AnyPath, PixelOrder, local_path
 from ..core.block import IMAGE_SHAPE, LABEL, Block, Bytes, ClassNames
-from ..core.dataset import Dataset, Part
+from ..core.dataset import Dataset, Ignored, Part
 from ..core.errors import CifarError
 from ..core.pixels import Moments
 from ..shards.reading import Shard
@@ -30,6 +30,8 @@ class InspectedSplit:
     records: int
     size: int = field(repr=False)
     files: list[str] = field(repr=False)
+    label_sources: list[str] = field(repr=False)
+    class_name_sources: list[str] = field(repr=False)
     official: str | None
     remark: str = field(repr=False)
     class_counts: dict[str, list[int]] = field(repr=False)
@@ -45,6 +47,7 @@ class Inspection:
     `kind` is "shards" or "source", and `warnings` has what `convert` would refuse. `splits` has, by
     name: `records`, `size`, `files`, `official`, `remark`, `class_counts` by label key, `mean` and
     `std` of red, green and blue on [0, 1], and `duplicates` (`within`, `across`, `conflicting`).
+    Its `label_sources` and `class_name_sources`, and `ignored`, are as in `Conversion`.
     """
 
     kind: str
@@ -52,6 +55,7 @@ class Inspection:
     splits: dict[str, InspectedSplit]
     preview: str | None
     warnings: list[str]
+    ignored: list[Ignored] = field(repr=False)
 
 
 def inspect(
@@ -89,6 +93,8 @@ def inspect(
             records=len(seen),
             size=sum(part.size for part in dataset.parts(split)),
             files=[part.name for part in dataset.parts(split)],
+            label_sources=dataset.origins[split].labels,
+            class_name_sources=dataset.origins[split].class_names,
             official=verdicts[split].official,
             remark=verdicts[split].remark,
             class_counts={
@@ -100,7 +106,9 @@ def inspect(
             duplicates=duplicates[split],
         )
     are_shards = all(isinstance(part, Shard) for part in dataset.all_parts())
-    return Inspection("shards" if are_shards else "source", class_names, splits, sheet, warnings)
+    return Inspection(
+        "shards" if are_shards else "source", class_names, splits, sheet, warnings, dataset.ignored
+    )
 
 
 def _read(dataset: Dataset, progress: Progress | None) -> tuple[Evidence, dict[str, Moments]]:

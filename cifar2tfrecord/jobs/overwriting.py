@@ -12,10 +12,11 @@ from ..checks.survey import Fingerprints, Seen, fingerprints_of
 from ..core.block import Labels
 from ..core.dataset import Part
 from ..core.errors import CifarError
-from ..core.text import convert_command, counted, listed
+from ..core.hints import command, option
+from ..core.text import counted, listed
 from ..shards import manifest as manifests
-from ..shards.listing import list_shards
 from ..shards.manifest import Manifest
+from ..shards.reading import shards_of
 from ..system.storage import LOCAL
 
 _DATA_SUFFIXES = (
@@ -53,8 +54,9 @@ def is_own_source(folder: Path, paths: Sequence[str], parts: Iterable[Part]) -> 
 
 def refuse_lost_records(folder: Path, old: Manifest, kept: set[str], new: Iterable[Seen]) -> None:
     """Each record of the old shards must be in the `new` data. Those `kept` are its source."""
-    shards = list_shards(str(folder), None, LOCAL, lambda _: None).shards
-    others = [shard for shard in shards if shard.file.name not in kept]
+    others = [
+        shard for _, shard in shards_of(old, str(folder), LOCAL) if shard.file.name not in kept
+    ]
     if not others:
         return
     spare: Counter[tuple[int, ...]] = Counter()
@@ -71,12 +73,12 @@ def refuse_lost_records(folder: Path, old: Manifest, kept: set[str], new: Iterab
                 missing.update(_records(fingerprints_of(block.pixels), block.labels, old))
     if (lost := max(too_few, (missing - spare).total())) > 0:
         names = listed([notes.part.name for seen in new for notes in seen.notes], 3)
-        command = convert_command([str(folder / manifests.NAME)], str(folder), overwrite=True)
+        again = command("convert", [str(folder / manifests.NAME)], str(folder), overwrite=True)
         raise CifarError(
             f"is its own source, and would lose {counted(lost, 'record')} that its shards hold "
             f"and {names} does not",
             "to keep both, convert into another folder. To write the shards again from "
-            f"themselves, add your options to: {command}",
+            f"themselves, add your options to: {again}",
             str(folder),
         )
 
@@ -92,7 +94,7 @@ def refuse_repeated_records(kept: set[str], splits: Mapping[str, Seen]) -> None:
                 raise CifarError(
                     f"its images are all in the folder's {split} split already",
                     "if an earlier run added them, there is nothing left to do. To have them "
-                    "twice, add --allow copies",
+                    f"twice, add {option('allow', 'copies')}",
                     added[0].part.name,
                     check="copies",
                 )
@@ -107,7 +109,9 @@ def overwrite_needed(
         for split, entries in old.splits.items()
     ]
     message = f"already holds a conversion of other data, or with other options: {listed(splits)}"
-    hint = f"--overwrite deletes {listed([*old.splits])} and writes {listed([*new.splits])}"
+    hint = (
+        f"{option('overwrite')} deletes {listed([*old.splits])} and writes {listed([*new.splits])}"
+    )
     if old.splits.keys().isdisjoint(new.splits):
         hint += f". To keep {listed([*old.splits])}, "
         hint += _how_to_add(folder, old, new, arguments, held_out)
@@ -124,7 +128,8 @@ def _how_to_add(
     if arguments is None or new.choices.pixels or held_out:  # These must not touch the old splits.
         first = "convert into another folder, say added, and then "
         arguments = ["added"]
-    command = convert_command(
+    adding = command(
+        "convert",
         [str(folder / manifests.NAME), *arguments],
         str(folder),
         shards=max(map(len, old.splits.values())),
@@ -133,7 +138,7 @@ def _how_to_add(
         allow=new.choices.allow,
         overwrite=True,
     )
-    return f"{first}run: {command}"
+    return f"{first}run: {adding}"
 
 
 def _records(

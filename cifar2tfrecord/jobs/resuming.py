@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..core.errors import CifarError
+from ..core.hints import option
 from ..shards.digest import digest_of
-from ..shards.listing import FINISH
 from ..shards.manifest import NAME, SHARD_NAME, SIDECAR_NAME, Manifest
 from ..shards.publishing import Output
+from ..shards.reading import FINISH
 from ..sources.inputs import Input
 
 
@@ -63,7 +64,7 @@ def explaining_lost_swap(old: Manifest | None) -> Iterator[None]:
         raise CifarError(
             "a conversion into this folder did not finish, and some of the files that it had "
             "written are gone",
-            "convert again from the original source, with --overwrite. If there is none, copy the "
-            "shards that are left into another folder, without the manifest, and verify them there",
+            f"convert again from the original source, with {option('overwrite')}. If there is "
+            "none, copy the shards that are left into a new folder, and verify them there",
             error.file,
         ) from None

@@ -7,13 +7,15 @@ from ..checks.comparison import Comparison
 from ..checks.evidence import Evidence
 from ..checks.judging import faults_in
 from ..checks.recognition import Verdict, has_published_digests, recognise, wholes
-from ..checks.scanning import Scan
+from ..checks.scanning import Scan, plan_sets
 from ..core.arguments import CHECKS, Paths, PixelOrder, check_names
+from ..core.dataset import Ignored
 from ..core.errors import CifarError
+from ..core.hints import reading_option
 from ..core.text import counted, listed
-from ..shards.listing import Listing, list_paths
 from ..sources.inputs import Source, stated_paths
 from ..sources.opening import open_dataset
+from ..system.scratch import Scratch
 from ..system.threads import Crew, Progress
 
 # The others speak of a data set as a whole, and could be wrong about a piece of one.
@@ -43,12 +45,14 @@ class Verification:
     """What `verify` found. It is true if `ok`.
 
     `faults` is a list of `CifarError`, and `unchecked` says what could not be checked. Each of
-    `splits` has `folder`, `name`, `shards`, `records`, `ok`, `official` and `remark`.
+    `splits` has `folder`, `name`, `shards`, `records`, `ok`, `official` and `remark`. `ignored`
+    has the files of the source that were not used.
     """
 
     splits: list[VerifiedSplit] = field(default_factory=list)
     faults: list[CifarError] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
+    ignored: list[Ignored] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -86,25 +90,29 @@ def verify(
         raise CifarError("--pixels states the order of a source", "add --source, or leave it out")
     allow = check_names(allow)
     result = Verification()
-    listings = list_paths(stated_paths(path), result.faults.append)
-    crew = Crew.reading([shard for some in listings for shard in some.shards], progress)
-    for listing in listings:
-        scan = Scan(listing, crew)
-        allowed = scan.dataset.choices.allowing(allow).allow
-        faults = [*listing.strays, *scan.faults]
-        checks = CHECKS if scan.is_whole(*scan.every_shard) else _CHECKS_OF_A_PIECE
-        faults += faults_in(scan.evidence, allowed, checks) if scan.evidence.splits else []
-        result.unchecked += _unchecked(listing)
-        if source is not None:
-            order = pixels or scan.dataset.choices.pixels
-            with open_dataset(source, order, as_original=True) as original:
-                comparison = Comparison(original)
-                faults += comparison.faults(scan, result.unchecked.append)
-                reported = [*allowed, *(fault.check for fault in faults if fault.check)]
-                faults += faults_in(comparison.evidence, reported, _CHECKS_OF_A_SOURCE)
-        splits = list(_reports(scan, faults))
-        result.faults += faults + list(_unofficial(scan, splits) if official else ())
-        result.splits += splits
+    with Scratch() as scratch:
+        sets = list(plan_sets(stated_paths(path), scratch, result.faults.append))
+        every = [images for plan, _ in sets for some in plan.splits.values() for images in some]
+        crew = Crew.reading([images.part for images in every if images.is_chosen], progress)
+        for plan, is_whole_folder in sets:
+            scan = Scan(plan, is_whole_folder, crew)
+            allowed = scan.dataset.choices.allowing(allow).allow
+            faults = scan.faults
+            checks = CHECKS if scan.is_whole(*scan.every_shard) else _CHECKS_OF_A_PIECE
+            faults += faults_in(scan.evidence, allowed, checks) if scan.evidence.splits else []
+            result.unchecked += _unchecked(scan)
+            if source is not None:
+                order, names = pixels or scan.dataset.choices.pixels, scan.dataset.class_names
+                opening = open_dataset(source, order, wanted="original", suggested_names=names)
+                with reading_option("source"), opening as original:
+                    comparison = Comparison(original)
+                    faults += comparison.faults(scan, result.unchecked.append)
+                    reported = [*allowed, *(fault.check for fault in faults if fault.check)]
+                    faults += faults_in(comparison.evidence, reported, _CHECKS_OF_A_SOURCE)
+                result.ignored = original.ignored
+            splits = list(_reports(scan, faults))
+            result.faults += faults + list(_unofficial(scan, splits) if official else ())
+            result.splits += splits
     return result
 
 
@@ -118,7 +126,7 @@ def _reports(scan: Scan, faults: list[CifarError]) -> Iterator[VerifiedSplit]:
         if not ok:
             official, remark = None, "has faults"
         records = len(scan.evidence.splits.get(split, ()))
-        yield VerifiedSplit(scan.folder, split, len(parts), records, ok, official, remark)
+        yield VerifiedSplit(scan.folders[split], split, len(parts), records, ok, official, remark)
 
 
 def _unofficial(scan: Scan, splits: list[VerifiedSplit]) -> Iterator[CifarError]:
@@ -136,8 +144,8 @@ def _unofficial(scan: Scan, splits: list[VerifiedSplit]) -> Iterator[CifarError]
             yield CifarError(message, file=scan.folder)
 
 
-def _unchecked(listing: Listing) -> Iterator[str]:
-    if not listing.manifest:
+def _unchecked(scan: Scan) -> Iterator[str]:
+    if not scan.manifest:
         yield _WITHOUT_MANIFEST
-    if unread := len(listing.every_shard) - len(listing.shards):
-        yield f"the contents of {counted(unread, 'other shard')} in {listing.folder or '.'}"
+    if unread := sum(map(len, scan.every_shard.values())) - len(scan.dataset.all_parts()):
+        yield f"the contents of {counted(unread, 'other shard')} in {scan.folder}"

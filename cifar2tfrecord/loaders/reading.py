@@ -11,7 +11,6 @@ from ..checks.survey import Survey
 from ..core.arguments import one_of
 from ..core.block import Block, Bytes
 from ..core.dataset import Dataset, Part
-from ..shards.naming import in_a_series
 from ..shards.reading import Shard
 from ..system.threads import Crew
 
@@ -52,4 +51,6 @@ def _checks_for(parts: list[Part]) -> tuple[str, ...]:
     """Shards that are already written always load, though not twice."""
     if not all(isinstance(part, Shard) and part.schema.is_ours for part in parts):
         return _CHECKS_OF_A_SOURCE
-    return ("copies",) if sum(not in_a_series(part.name) for part in parts) > 1 else ()
+    manifests = [part.manifest for part in parts if isinstance(part, Shard)]
+    is_one_set = all(manifest and manifest is manifests[0] for manifest in manifests)
+    return () if is_one_set or len(parts) == 1 else ("copies",)

@@ -7,20 +7,25 @@ from . import compression, framing
 
 HEAD_BYTES = 4096
 
+ARRAY_RECORD = "an array_record file of TFDS"
+ARROW = "an Arrow file of Hugging Face's cache"
 EMPTY = "an empty file"
 GZIP = "a gzip file"
 HDF5 = "an HDF5 file"
 HTML = "a web page"
 JPEG = "a JPEG picture"
+LFS_POINTER = "a Git LFS pointer"
 MATLAB = "the MATLAB edition"
 NUMPY = "a NumPy file"
 PARQUET = "a parquet file"
 PICKLE = "a pickle"
 PNG = "a PNG picture"
+PYTORCH = "a PyTorch file"
 TAR = "a tar archive"
 TEXT = "text"
 TFRECORD = "a TFRecord file"
 ZIP = "a zip archive"
+OTHER_ARCHIVES = BZIP2, XZ, SEVEN_ZIP = "a bzip2 file", "an xz file", "a 7z archive"
 
 # A label and a few pixels can look like one of these.
 UNCERTAIN = (GZIP, JPEG, PICKLE, TEXT)
@@ -28,6 +33,8 @@ UNCERTAIN = (GZIP, JPEG, PICKLE, TEXT)
 _SIGNATURES = {
     EMPTY: rb"\Z",
     GZIP: rb"\x1f\x8b\x08",
+    PYTORCH: rb"(?s)PK\x03\x04.{26}[^/]{1,200}/data\.pkl|\x80\x02\x8a\x0a\x6c\xfc",
+    ARROW: rb"(?s)ARROW1|\xff\xff\xff\xff..\0\0\x10\0\0\0",
     ZIP: rb"PK(\x03\x04|\x05\x06)",
     TAR: rb"(?s).{257}ustar",
     PICKLE: rb"\x80[\x02-\x05][}\]c\x95]|\(dp[0-9]|\}q[\x00\x01][(XU]",
@@ -37,11 +44,11 @@ _SIGNATURES = {
     JPEG: rb"\xff\xd8\xff",
     MATLAB: rb"MATLAB ",
     HTML: rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|meta|\?xml)",
-    "a Git LFS pointer": rb"version https://git-lfs",
+    LFS_POINTER: rb"version https://git-lfs",
     HDF5: rb"\x89HDF",
-    "a bzip2 file": rb"BZh[1-9]1AY",
-    "an xz file": rb"\xfd7zXZ",
-    "a 7z archive": rb"7z\xbc\xaf",
+    BZIP2: rb"BZh[1-9]1AY",
+    XZ: rb"\xfd7zXZ",
+    SEVEN_ZIP: rb"7z\xbc\xaf",
     TEXT: rb"(\xef\xbb\xbf)?(?=[^\n,]*[\n,])[\t\r\n -~]+\Z",
 }
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from .manifest import MAX_SHARDS
 
@@ -20,12 +20,6 @@ def is_shard_like(name: str) -> bool:
 
 def in_a_series(path: str) -> bool:
     return bool(_NUMBERED.fullmatch(os.path.basename(path)))
-
-
-def original_of(name: str, names: Collection[str]) -> str | None:
-    """The name of which this is a copy with a further suffix, such as `.bak` or `.gz`."""
-    stem = re.sub(r"(\.[A-Za-z]+|~)$", "", name)
-    return stem if stem != name and stem in names else None
 
 
 def whole_series(names: Iterable[str]) -> tuple[set[str], set[str]]:

@@ -6,38 +6,47 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import IO
 
-from ..core.block import Block
-from ..core.dataset import Part
+from ..core.block import IMAGE, Block
+from ..core.dataset import Choices, Part
 from ..core.errors import CifarError, OnFault, blaming, fail
 from ..core.text import counted
 from ..records import compression, filetypes, framing
 from ..records.decoding import Decoder
 from ..records.schemas import Schema, our_schema, schema_of
-from ..system.storage import CHUNK_BYTES, File
+from ..system.storage import CHUNK_BYTES, File, Storage
 from .digest import Digest
-from .manifest import Entry
+from .manifest import Entry, Manifest
 
 RECONVERT = "run the same convert command again to repair it"
+FINISH = (
+    "run the same convert command again. It finishes from the files that are already written, "
+    "and needs no source"
+)
 
 
 class Shard(Part):
     """A TFRecord file. One that should be there and is not fails when it is read."""
 
-    seekable = False
-
-    def __init__(self, file: File, entry: Entry | None = None) -> None:
+    def __init__(
+        self,
+        file: File,
+        schema: Schema | None = None,
+        manifest: Manifest | None = None,
+        entry: Entry | None = None,
+    ) -> None:
         self._exists = file.storage.is_file(file.path)
         size = file.size if self._exists else 0
         super().__init__(file.path, size, entry.records if entry else None)
-        self.file, self.entry = file, entry
-        self.on_fault: OnFault = fail  # for a damaged record, which the read can go on past
+        self.file, self.manifest, self.entry, self._schema = file, manifest, entry, schema
+        self.choices = manifest.choices if manifest else Choices()
+        self.seekable = bool(schema and schema.encoded)  # Skipping costs little beside decoding.
+        if schema and not schema.encoded and schema.image != IMAGE:
+            self.planar = None  # The estimator has planes there, and tutorials have either.
 
     @cached_property
     def schema(self) -> Schema:
-        if self.entry:
-            return our_schema(self.class_names)
         with self._explained():
-            return schema_of(bytes(next(self.framed()).payload(0)))
+            return self._schema or schema_of(bytes(next(self.framed()).payload(0)))
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -50,9 +59,14 @@ class Shard(Part):
         return self.records
 
     def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
-        """The read that takes the last record also checks the file as a whole."""
+        yield from self.read(start, stop, self.schema, fail)
+
+    def read(
+        self, start: int, stop: int | None, schema: Schema, on_fault: OnFault
+    ) -> Iterator[Block]:
+        """`on_fault` takes damaged records. Reading the last record also checks the whole file."""
         stop = None if stop == self.records else stop
-        digest, decoder = Digest(), Decoder(self.schema)
+        digest, decoder = Digest(), Decoder(schema)
         count, sound = 0, True
         with self._explained():
             for found in self.framed(digest if self.entry else None):
@@ -66,7 +80,7 @@ class Shard(Part):
                 for index in damaged:
                     sound = False
                     fault = records.fault(index, "the record's data does not match its checksum")
-                    self.on_fault(self._located(fault))
+                    on_fault(self._located(fault))
                 if not damaged:
                     yield decoder.decode(records)
                 if stop is not None and count >= stop:
@@ -120,6 +134,15 @@ class Shard(Part):
 
     def _located(self, fault: CifarError) -> CifarError:
         return replace(fault, file=self.name, hint=RECONVERT if self.entry else fault.hint)
+
+
+def shards_of(manifest: Manifest, folder: str, storage: Storage) -> Iterator[tuple[str, Shard]]:
+    """Each with its split."""
+    schema = our_schema(manifest.class_names)
+    for split, entries in manifest.splits.items():
+        for entry in entries:
+            file = File(storage.join(folder, entry.file), storage)
+            yield split, Shard(file, schema, manifest, entry)
 
 
 def _reader(stream: IO[bytes]) -> framing.Read:

@@ -10,6 +10,7 @@ from ..core.errors import CifarError, blaming
 from ..records import filetypes
 from ..system.storage import File
 from . import unpickling
+from .contents import Names
 
 MAX_FILE_BYTES = 1 << 20
 MAX_NAME_LENGTH = 1000
@@ -22,7 +23,7 @@ NAMES_FILES = {*CIFAR10_NAMES_FILES, *_FINE_NAMES_FILES, *COARSE_NAMES_FILES}
 _PICKLE_FIELDS = {LABEL: ("fine_label_names", "label_names"), COARSE_LABEL: ("coarse_label_names",)}
 
 
-def names_among(files: Iterable[File], keys: tuple[str, ...]) -> ClassNames:
+def names_among(files: Iterable[File], keys: tuple[str, ...]) -> dict[str, Names]:
     """The names of each label in `keys` that has a file among `files`. Later files win."""
     by_role = {file.role: file for file in files}
     if COARSE_LABEL in keys:
@@ -32,7 +33,7 @@ def names_among(files: Iterable[File], keys: tuple[str, ...]) -> ClassNames:
     class_names = {}
     for key, candidates in roles.items():
         if file := next((by_role[role] for role in candidates if role in by_role), None):
-            class_names[key] = read_names(file, key)
+            class_names[key] = Names(read_names(file, key), file.path)
     return class_names
 
 

@@ -2,26 +2,30 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 
 from ..core import pixels as orders
 from ..core.arguments import PIXEL_ORDERS, check_names, local_path, one_of
 from ..core.block import ClassNames
-from ..core.dataset import Choices, Dataset, Part
+from ..core.dataset import Choices, Dataset, Origins, Part
 from ..core.errors import CifarError, blaming
-from ..core.splits import by_split
+from ..core.hints import option
+from ..core.splits import is_only_a_split
 from ..core.text import listed
 from ..system.scratch import Scratch
-from ..system.storage import File, Storage
-from .classnames import given_names
+from ..system.storage import LOCAL, File, Storage, files_in
+from .classes import agreed_names, common_keys, number_folders
+from .classnames import NAMES_FILES, given_names, names_among
+from .contents import Folder, Images, Names
 from .formats.arrays import in_memory
-from .formats.pictures import Pictures, number_classes
-from .gathering import gather
-from .inputs import inputs_of
-from .refusals import named_twice
+from .formats.pictures import Pictures
+from .inputs import Input, inputs_of
+from .listing import Listing, Wanted, list_paths
+from .plan import Plan, make_plan
 
 _PARTS_SAMPLED = 8
 _IMAGES_SAMPLED = 32
@@ -34,11 +38,12 @@ def open_dataset(
     allow: object = (),
     class_names: object = None,
     *,
-    as_original: bool = False,
+    wanted: Wanted = "shards",
+    suggested_names: ClassNames | None = None,
     scratch_in: str | None = None,
     remote: Storage | None = None,
 ) -> Iterator[Dataset]:
-    """A folder with both a source and shards made from it gives the shards, unless `as_original`.
+    """Class folders are numbered by `suggested_names`, if those fit and nothing else names them.
 
     What must be unpacked takes room in `scratch_in`, or else in the temporary folder. Addresses
     such as `ram://out` are read through `remote`.
@@ -49,74 +54,94 @@ def open_dataset(
         allowed.append("scrambled")
     with Scratch(scratch_in) as scratch:
         with blaming():
-            parts = _parts(source, scratch, not as_original, remote)
-            number_classes([part for part in parts if isinstance(part, Pictures)], given)
-            splits = by_split(parts)
-            _settle_pixel_order(parts, pixels)
+            inputs = inputs_of(source)
+            plan = make_plan(list(_listings(inputs, scratch, wanted, remote)), wanted)
+            files = [File(content) for _, content in inputs if isinstance(content, str)]
+            names_files = [file for file in files if file.role in NAMES_FILES]
+            splits, names, origins = _with_classes(plan, given, names_files, suggested_names or {})
+            parts = [part for some in splits.values() for part in some]
             inherited = [name for part in parts for name in part.choices.allow]
             choices = Choices(pixels=pixels, stratify=any(p.choices.stratify for p in parts))
-            dataset = Dataset(splits, _agreed(parts, given), choices.allowing(allowed + inherited))
-        yield dataset
+            choices = choices.allowing(allowed + inherited)
+            planar = _planar_parts(parts, pixels)
+        yield Dataset(splits, names, choices, planar, origins, plan.ignored)
 
 
-def _parts(
-    source: object, scratch: Scratch, prefer_shards: bool, remote: Storage | None
-) -> list[Part]:
-    parts: list[Part] = []
-    files = defaultdict(list)
-    for split, content in inputs_of(source):
+def _listings(
+    inputs: list[Input], scratch: Scratch, wanted: Wanted, remote: Storage | None
+) -> Iterator[tuple[str | None, Listing]]:
+    paths = defaultdict(list)
+    for split, content in inputs:
         if not isinstance(content, str):
-            parts.append(in_memory(f"the {split} arrays", *content))
-            parts[-1].split = split
+            part = in_memory(f"the {split} arrays", *content)
+            yield split, Listing([Images(part, File(part.name), Folder("", LOCAL, ("",)))])
         elif remote and "://" in content:
-            files[split].append(File(content, remote))
+            paths[split].append(File(content, remote))
         else:
-            files[split].append(File(local_path(content)))
-    seen = set()
-    for split, some in files.items():
-        for part in gather(some, split, scratch, prefer_shards):
-            if (identity := os.path.realpath(part.name)) in seen:
-                raise named_twice(part.name)
-            seen.add(identity)
-            parts.append(part)
-    return parts
+            paths[split].append(File(local_path(content)))
+    for split, some in paths.items():
+        yield from ((split, listing) for listing in list_paths(some, scratch, wanted))
 
 
-def _agreed(parts: list[Part], given: ClassNames) -> ClassNames:
-    """The class names, on which all the parts that have any must agree."""
-    first = parts[0]
-    for part in parts:
-        if part.keys != first.keys:
-            raise CifarError(f"has other kinds of label than {first.name}", file=part.name)
-    if unused := given.keys() - set(first.keys):
-        raise CifarError(f"class_names has {listed(sorted(unused))}, and the data does not")
-    class_names = {}
-    for key in first.keys:
-        named = [part for part in parts if key in part.class_names]
-        for part in named:
-            if key not in given and part.class_names[key] != named[0].class_names[key]:
-                message = f"and {named[0].name} have different class names"
-                raise CifarError(message, "convert them apart", part.name)
-        if key in given or named:
-            class_names[key] = given.get(key) or named[0].class_names[key]
-    return class_names
+def _with_classes(
+    plan: Plan, given: ClassNames, names_files: list[File], suggested: ClassNames
+) -> tuple[dict[str, list[Part]], ClassNames, dict[str, Origins]]:
+    chosen = {split: [i for i in some if i.is_chosen] for split, some in plan.splits.items()}
+    every = [images for some in chosen.values() for images in some]
+    parts = [images.part for images in every]
+    keys = common_keys(parts)
+    if unknown := given.keys() - set(keys):
+        raise CifarError(f"class_names has {listed(sorted(unknown))}, and the data does not")
+
+    @cache
+    def names_in(path: str, storage: Storage) -> dict[str, Names]:
+        above = os.path.dirname(path.rstrip("/"))
+        in_a_split = is_only_a_split(os.path.basename(path.rstrip("/")))
+        near = files_in(above, storage) if in_a_split and storage.is_folder(above or ".") else []
+        return names_among([*near, *files_in(path, storage), *names_files], keys)
+
+    own = {
+        i.part: i.class_names or names_in(i.folder.path, i.folder.storage)
+        for i in every
+        if i.folder.names or i.folder.path  # Arrays in memory lie in no folder.
+    }
+    names: dict[str, Names] = {}
+    numbers = {}
+    for key in keys:
+        agreed = agreed_names([some[key] for some in own.values() if key in some], given.get(key))
+        agreed, numbers[key] = number_folders(parts, key, agreed, suggested)
+        names |= {key: agreed} if agreed else {}
+
+    splits, origins = {}, {}
+    for split, some in chosen.items():
+        if some:
+            splits[split] = [
+                i.part.renumbered(numbers) if isinstance(i.part, Pictures) else i.part for i in some
+            ]
+            origins[split] = _origins(some, [*names.values()])
+    return splits, {key: some.names for key, some in names.items()}, origins
 
 
-def _settle_pixel_order(parts: list[Part], stated: str | None) -> None:
-    """Where neither the user nor the format says, the pictures must show it clearly."""
-    undecided = parts if stated else [part for part in parts if part.planar is None]
-    if not undecided:
-        return
-    planar = stated == "planes"
-    if not stated:
+def _origins(some: Sequence[Images], names: Sequence[Names]) -> Origins:
+    labels = [path for i in some for path in [f.path for f in i.label_files] or [i.part.name]]
+    return Origins([*dict.fromkeys(labels)], [*dict.fromkeys(one.origin for one in names)])
+
+
+def _planar_parts(parts: list[Part], stated: str | None) -> frozenset[Part]:
+    """Where neither the user nor the format says, the pictures must show the order clearly."""
+    if stated:
+        return frozenset(parts if stated == "planes" else [])
+    planar = [part for part in parts if part.planar]
+    if undecided := [part for part in parts if part.planar is None]:
         firsts = [next(part.blocks(0, None)) for part in undecided[:_PARTS_SAMPLED]]
         scores = np.concatenate([orders.roughness(b.pixels[:_IMAGES_SAMPLED]) for b in firsts])
-        planar = orders.is_smoother(scores, orders.AS_PLANES, than=orders.AS_READ)
-        if not planar and not orders.is_smoother(scores, orders.AS_READ, than=orders.AS_PLANES):
+        if orders.is_smoother(scores, orders.AS_PLANES, than=orders.AS_READ):
+            planar += undecided
+        elif not orders.is_smoother(scores, orders.AS_READ, than=orders.AS_PLANES):
             raise CifarError(
                 "its images are 3,072 raw bytes, and look no better in one order than the other",
-                "say which it is with --pixels planes or --pixels interleaved",
+                f"say which it is with {option('pixels', 'planes')} or "
+                + option("pixels", "interleaved"),
                 undecided[0].name,
             )
-    for part in undecided:
-        part.planar = planar
+    return frozenset(planar)

@@ -50,12 +50,14 @@ def load(file: File) -> dict[str, Any]:
         except (CifarError, OSError, MemoryError):
             raise
         except Exception as error:  # A damaged pickle can fail in any way.
+            if "unhashable" in str(error):
+                raise CifarError("the pickle has tuples as keys, as no batch does") from None
             raise CifarError("the pickle is damaged or cut short", REFETCH) from error
         if not isinstance(content, dict):
             raise CifarError("the pickle holds no dictionary, as CIFAR's do")
         if stream.read(1):
             raise CifarError("more data follows the end of the pickle")
-        return {as_text(key): value for key, value in content.items()}
+        return {as_text(k): value for k, value in content.items() if not isinstance(k, int | float)}
 
 
 def as_text(value: object) -> str:

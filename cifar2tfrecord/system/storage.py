@@ -46,6 +46,10 @@ class Storage:
         """The same for all the paths that lead to one file or folder."""
         return os.path.realpath(path)
 
+    def inner_path(self, path: str) -> str:
+        """For a member of an archive, its path once the archive is unpacked."""
+        return path
+
 
 LOCAL = Storage()
 
@@ -68,6 +72,10 @@ class File(NamedTuple):
         return self.name.lower()
 
     @property
+    def suffix(self) -> str:
+        return os.path.splitext(self.role)[1]
+
+    @property
     def size(self) -> int:
         return self.storage.size(self.path)
 
@@ -84,9 +92,6 @@ class File(NamedTuple):
 
     def has_bytes_of(self, other: "File") -> bool:
         return self.size == other.size and all(map(operator.eq, self.chunks(), other.chunks()))
-
-    def siblings(self) -> list["File"]:
-        return files_in(self.folder, self.storage)
 
 
 def files_in(folder: str, storage: Storage) -> list[File]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
 from threading import Lock
@@ -68,7 +69,7 @@ class Crew:
         pool = ThreadPoolExecutor(self._threads)
         try:
             with blaming():
-                futures = [pool.submit(work, job) for job in jobs]
+                futures = [pool.submit(copy_context().run, work, job) for job in jobs]
             pending = set(futures)
             while pending:  # On Windows, Ctrl-C cannot break into a wait that has no end.
                 done, pending = wait(pending, 0.1, FIRST_EXCEPTION)

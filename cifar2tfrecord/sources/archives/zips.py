@@ -3,7 +3,9 @@
 import copy
 import stat
 import zipfile
+import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from isal.isal_zlib import crc32
@@ -15,31 +17,47 @@ from ...system.storage import CHUNK_BYTES, File
 from ...system.threads import Crew
 from .members import LINK, Members, damaged
 
-DAMAGE = (zipfile.BadZipFile, EOFError, ValueError, NotImplementedError)
+_UTF8_FLAG = 0x800
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError)
 
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
-def read_zip(archive: File, members: Members, scratch: Scratch) -> None:
+@contextmanager
+def opened(archive: File) -> Iterator[zipfile.ZipFile]:
     try:
         with archive.open() as stream, zipfile.ZipFile(stream) as zipped:
-            crew, large = Crew(), []
             for info in zipped.infolist():
                 _check_entry(info)
-                members.admit(info.filename, info.file_size)
-                if info.filename.endswith("/") and not info.file_size:
-                    zipped.open(info).close()  # This checks its name against its own header.
-                    continue
-                is_plain = stat.S_IFMT(info.external_attr >> 16) in (0, stat.S_IFREG)
-                extent = scratch.reserve(info.file_size)
-                members.add(info.filename, extent if is_plain else LINK)
-                if info.file_size > CHUNK_BYTES:
-                    large.append((info, extent))
-                else:
-                    _extract(zipped, info, extent, crew)
-            crew.map(lambda job: _extract(zipped, *job, crew), large)
-    except DAMAGE as error:
+            yield zipped
+    except _DAMAGE as error:
         raise damaged(error) from error
+
+
+def read_zip(archive: File, members: Members, scratch: Scratch) -> None:
+    crew, large = Crew(), []
+    with opened(archive) as zipped:
+        for info in zipped.infolist():
+            members.admit(name := _name_of(info), info.file_size)
+            if name.endswith(("/", "\\")) and not info.file_size:
+                zipped.open(info).close()  # This checks its name against its own header.
+                continue
+            is_plain = stat.S_IFMT(info.external_attr >> 16) in (0, stat.S_IFREG)
+            extent = scratch.reserve(info.file_size)
+            members.add(name, extent if is_plain else LINK)
+            if info.file_size > CHUNK_BYTES:
+                large.append((info, extent))
+            else:
+                _extract(zipped, info, extent, crew)
+        crew.map(lambda job: _extract(zipped, *job, crew), large)
+
+
+def _name_of(info: zipfile.ZipInfo) -> str:
+    """`zip -r` and macOS store UTF-8 without the flag that says so, and zipfile reads cp437."""
+    if not info.flag_bits & _UTF8_FLAG:
+        with suppress(UnicodeError):
+            return info.filename.encode("cp437").decode()
+    return info.filename
 
 
 def _check_entry(info: zipfile.ZipInfo) -> None:

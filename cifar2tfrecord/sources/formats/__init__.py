@@ -1,50 +1,104 @@
 """One module, and one row of the table, for each form in which people have their images."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
 
-from ...core.dataset import Part
 from ...core.errors import blaming
 from ...records import filetypes
 from ...shards import naming
 from ...system.scratch import Scratch
 from ...system.storage import File
-from . import npy, parquet, pickles, pictures, rows, tfrecords
+from ..contents import READ_IT_IN_PYTHON, READABLE, Content, Folder, Unused, Why, unused
+from . import npy, parquet, pickles, rows, tfrecords
 
+Finder = Callable[[Sequence[File], Folder, Scratch, Sequence[File]], Iterator[Content]]
+"""Says what some files of one folder hold. The last argument is all that the user named."""
 
-class Format(NamedTuple):
-    read: Callable[[Sequence[File], Scratch], list[Part]]
-    holds_images: Callable[[File], bool]  # asked of a file that was found, and not named
-    suffixes: tuple[str, ...] = ()  # that make a search look into a folder
+ROWS, DEAD_LINK, UNKNOWN = "rows", "a link that leads to no file", "a file of an unknown format"
 
-
-ROWS = "rows"
-PICTURES = "a folder of pictures"
-
-FORMATS = {
-    ROWS: Format(rows.read, rows.holds_images, (".bin",)),
-    filetypes.PICKLE: Format(pickles.read, pickles.holds_images, (".pkl", ".pickle")),
-    filetypes.NUMPY: Format(npy.read, npy.holds_images, (".npy", ".npz")),
-    filetypes.PARQUET: Format(parquet.read, parquet.holds_images, (".parquet",)),
-    filetypes.TFRECORD: Format(tfrecords.read, tfrecords.holds_images),
-    PICTURES: Format(pictures.read, pictures.holds_images),
+FINDERS: dict[str, Finder] = {
+    ROWS: rows.find,
+    filetypes.PICKLE: pickles.find,
+    filetypes.NUMPY: npy.find,
+    filetypes.PARQUET: parquet.find,
+    filetypes.TFRECORD: tfrecords.find,
 }
-
-SUFFIXES = tuple(suffix for form in FORMATS.values() for suffix in form.suffixes)
 ARCHIVES = (filetypes.GZIP, filetypes.TAR, filetypes.ZIP)
 
+_KINDS_BY_SUFFIX = {
+    ".bin": ROWS,
+    **dict.fromkeys([".pkl", ".pickle"], filetypes.PICKLE),
+    **dict.fromkeys([".npy", ".npz"], filetypes.NUMPY),
+    ".parquet": filetypes.PARQUET,
+    **dict.fromkeys([".record", ".records"], filetypes.TFRECORD),
+}
+# People keep images in these too, and we do not read them.
+_UNREAD_SUFFIXES = (".arrow", ".mat", ".h5", ".hdf5", ".pt", ".pth", ".7z", ".rar", ".xz", ".bz2")
+SUFFIXES = (*_KINDS_BY_SUFFIX, *_UNREAD_SUFFIXES, ".dat", ".data", ".gz", ".tgz", ".tar", ".zip")
 
-def kind_of(file: File) -> str:
-    """A key of `FORMATS`, or else what the file looks like."""
+_FAILED_COPIES = {
+    filetypes.EMPTY: "the download or copy probably failed; fetch it again",
+    filetypes.HTML: "the server sent an error page in place of the data; fetch it again",
+    filetypes.LFS_POINTER: "run `git lfs pull` in the clone to fetch the file itself",
+    DEAD_LINK: "put the file itself in its place. Links inside an archive are never followed",
+}
+_UNREAD_FORMATS = {
+    filetypes.ARROW: "give the data set's parquet files, or write some with Dataset.to_parquet",
+    filetypes.ARRAY_RECORD: 'prepare it again with tfds.builder(name, file_format="tfrecord")',
+    filetypes.MATLAB: f"with scipy.io.loadmat, {READ_IT_IN_PYTHON}",
+}
+_ONE_PICTURE = "give the folder that has a subfolder of pictures for each class"
+_OTHER_HINTS = {
+    **dict.fromkeys([filetypes.TEXT, filetypes.HDF5, filetypes.PYTORCH], READ_IT_IN_PYTHON),
+    **dict.fromkeys([filetypes.PNG, filetypes.JPEG], _ONE_PICTURE),
+    **dict.fromkeys([*filetypes.OTHER_ARCHIVES, *ARCHIVES], "unpack it, and give what it holds"),
+}
+
+
+def has_data_name(name: str) -> bool:
+    name = name.lower()
+    is_batch = bool(rows.BATCH_NAME.fullmatch(name))
+    return name.endswith(SUFFIXES) or is_batch or naming.is_shard_like(name)
+
+
+def is_archive(file: File) -> bool:
+    return kind_of(file) in ARCHIVES
+
+
+def kind_of(file: File, is_named: bool = False) -> str:
+    """A key of `FINDERS`, or else what the file looks like."""
+    if ".array_record" in file.role:
+        return filetypes.ARRAY_RECORD
     if naming.is_shard_like(file.name):
         return filetypes.TFRECORD
+    if not file.storage.is_file(file.path):
+        return DEAD_LINK
     with blaming(file.path):
         kind = filetypes.identify(file.head(filetypes.HEAD_BYTES))
-    if kind == filetypes.ZIP and file.role.endswith(".npz"):
+    expected = _KINDS_BY_SUFFIX.get(file.suffix)
+    if kind == filetypes.ZIP and file.suffix == ".npz":
         return filetypes.NUMPY
-    if kind in filetypes.UNCERTAIN and file.role.endswith(".bin") and rows.has_whole_rows(file):
+    if kind == filetypes.TFRECORD and "tfevents" in file.name:
+        return "a TensorBoard log"
+    may_be_rows = kind is None or (kind in filetypes.UNCERTAIN and expected == ROWS)
+    if may_be_rows and expected in (None, ROWS) and rows.has_whole_rows(file):
         return ROWS
-    if kind is None:  # A file whose start is damaged is still best explained as what it was.
-        by_name = (kind for kind, form in FORMATS.items() if file.role.endswith(form.suffixes))
-        return ROWS if rows.has_whole_rows(file) else next(by_name, ROWS)
-    return kind
+    # A file whose start is damaged is still best explained as what it was meant to be.
+    is_meant_as_rows = is_named or ("batch" in file.role and rows.BATCH_NAME.fullmatch(file.role))
+    return kind or expected or (ROWS if is_meant_as_rows else UNKNOWN)
+
+
+def explain(file: File, folder: Folder, kind: str) -> Unused:
+    """For a file that is in none of our formats."""
+    is_named_as_ours = file.suffix in _KINDS_BY_SUFFIX or file.role.startswith("data_batch")
+    if kind in _FAILED_COPIES and is_named_as_ours:
+        why = Why.BROKEN
+    elif kind in _UNREAD_FORMATS and (kind != filetypes.MATLAB or "batch" in file.role):
+        why = Why.UNUSABLE
+    elif is_named_as_ours and kind == filetypes.TEXT:
+        why = Why.BROKEN
+    elif file.suffix in SUFFIXES:
+        why = Why.OTHER
+    else:
+        why = Why.UNRELATED
+    hint = (_FAILED_COPIES | _UNREAD_FORMATS | _OTHER_HINTS).get(kind, READABLE)
+    return unused(why, file, folder, f"looks like {kind}", hint)

@@ -13,6 +13,8 @@ from ...core.errors import CifarError, blaming
 
 IMAGE_SHAPES = (IMAGE_SHAPE, (3, 32, 32), (IMAGE_BYTES,))
 
+SHAPES_HINT = "give images as (N, 32, 32, 3), (N, 3, 32, 32) or (N, 3072)"
+
 _UNSCALE = "give the pixels as they were before scaling, or np.rint(images * 255) if on [0, 1]"
 
 
@@ -60,18 +62,25 @@ class Arrays(LabelledPart):
         super().__init__(name, images.nbytes, images.shape[0])
         self._images = images
         self.planar = images.shape[1:] != IMAGE_SHAPE
+        self._is_scaled = images.dtype.kind == "f" and self._first_maximum() <= 1
 
     def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
         for span, images in _slices(self._images, self.spans(start, stop)):
             yield self.block(span, self._pixels(images, span))
 
+    def _first_maximum(self) -> float:
+        """That of the first block which is not all black."""
+        blocks = _slices(self._images, self.spans(0, None))
+        return float(next(filter(None, (images.max() for _, images in blocks)), 0))
+
     def _pixels(self, images: NDArray[Any], span: slice) -> Bytes:
         if images.dtype != np.uint8:
-            if (stray := _first_stray(images)) is not None:
-                message = f"a pixel is {images[stray]:g}, expected a whole number from 0 to 255"
+            levels = _as_levels(images) if self._is_scaled else images
+            if (stray := _first_stray(levels)) is not None:
+                expected = "a whole number from 0 to 255" + self._is_scaled * ", divided by 255"
+                message = f"a pixel is {images[stray]:g}, expected {expected}"
                 raise self.fault(span.start + stray[0], message, _UNSCALE)
-            if images.dtype.kind == "f" and span.start == 0 and images.max() == 1:
-                raise CifarError("the pixels are floats that go up to 1, expected 255", _UNSCALE)
+            images = levels
         if images.shape[1:] == IMAGE_SHAPE and not images.flags.c_contiguous:
             # Keras and torchvision hand out views of planes.
             return copy_images(images, np.empty((len(images), IMAGE_BYTES), np.uint8))
@@ -106,16 +115,17 @@ def as_labels(array: Array, key: str, records: int) -> Bytes:
     labels = whole(array).reshape(-1)
     if (stray := _first_stray(labels)) is not None:
         message = f"{key} is {labels[stray]:g}, expected a whole number from 0 to 255"
-        raise CifarError(message, "number the classes from 0; there can be 256", record=stray[0])
+        hint = "number the classes from 0; there can be 256"
+        if (labels == -1).all():
+            message = f"every {key} is -1, which says that the labels are withheld"
+            hint = "leave this file out by naming the others, or give it labels such as 0"
+        raise CifarError(message, hint, record=stray[0])
     return labels.astype(np.uint8)
 
 
 def _check_images(images: Array) -> None:
     if images.dtype.kind not in "iuf" or images.shape[1:] not in IMAGE_SHAPES:
-        raise CifarError(
-            f"the images are {images.dtype} {images.shape}",
-            "give whole numbers as (N, 32, 32, 3), (N, 3, 32, 32) or (N, 3072)",
-        )
+        raise CifarError(f"the images are {images.dtype} {images.shape}", SHAPES_HINT)
     if not images.shape[0]:
         raise CifarError("there are no records")
 
@@ -129,6 +139,15 @@ def _slices(array: Array, spans: Iterable[slice]) -> Iterator[tuple[slice, NDArr
     if isinstance(array, StoredArray):
         return array.slices(spans)
     return ((span, array[span]) for span in spans)
+
+
+def _as_levels(images: NDArray[Any]) -> NDArray[Any]:
+    """Undo a division by 255. What is not a whole level to within rounding stays a fraction."""
+    scaled = images.astype(np.float32) * 255
+    levels = np.rint(scaled)
+    tolerance = 255 * max(float(np.finfo(images.dtype).eps) / 2, 1e-6)
+    with np.errstate(invalid="ignore"):
+        return np.where(np.abs(scaled - levels) <= tolerance, levels, scaled)
 
 
 def _first_stray(values: NDArray[Any]) -> tuple[int, ...] | None:

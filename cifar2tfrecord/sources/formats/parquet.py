@@ -8,13 +8,15 @@ from itertools import accumulate
 from typing import Any
 
 from ...core.block import BLOCK_RECORDS, COARSE_LABEL, LABEL, Block
-from ...core.dataset import LabelledPart, Part
+from ...core.dataset import LabelledPart
 from ...core.errors import CifarError, blaming
+from ...core.splits import is_only_a_split, splits_in
 from ...core.text import listed
 from ...records import pictures
 from ...system.scratch import Scratch
 from ...system.storage import CHUNK_BYTES, File
 from ..classnames import cleaned
+from ..contents import Content, Folder, Images, Names, Why, one_by_one, unused
 from .arrays import as_labels
 
 MAX_ROWS_PER_BYTE = 10
@@ -24,22 +26,17 @@ _LABEL_COLUMNS = {LABEL: ("fine_label", "label", "labels"), COARSE_LABEL: ("coar
 
 
 class Parquet(LabelledPart):
-    def __init__(self, file: File) -> None:
-        self._file = file
-        with _opened(file) as table:
-            super().__init__(file.path, file.size, table.metadata.num_rows)
-            if not 0 < self.count() <= MAX_ROWS_PER_BYTE * file.size:
-                raise CifarError(f"declares {self.count():,} rows in {file.size:,} bytes")
-            self._metadata = table.metadata  # It can take tens of MB, so the threads share it.
-            self._column, columns = _columns(table.schema_arrow)
-            values = table.read(columns.values(), use_threads=False)
-            self.known_labels = {
-                key: as_labels(values[column].to_numpy(), column, self.count())
-                for key, column in columns.items()
-            }
-            for key, column in columns.items():
-                if names := _names(table.schema_arrow, column):
-                    self.class_names[key] = cleaned(names)
+    def __init__(self, file: File, table: Any, column: str, labels: dict[str, str]) -> None:
+        super().__init__(file.path, file.size, table.metadata.num_rows)
+        if not 0 < self.count() <= MAX_ROWS_PER_BYTE * file.size:
+            raise CifarError(f"declares {self.count():,} rows in {file.size:,} bytes")
+        self._file, self._column = file, column
+        self._metadata = table.metadata  # It can take tens of MB, so the threads share it.
+        values = table.read(labels.values(), use_threads=False)
+        self.known_labels = {
+            key: as_labels(values[name].to_numpy(), name, self.count())
+            for key, name in labels.items()
+        }
 
     def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
         stop = self.count() if stop is None else stop
@@ -72,26 +69,51 @@ class Parquet(LabelledPart):
         return self.block(span, pictures.decode(encoded, blame))
 
 
-def read(files: Sequence[File], scratch: Scratch) -> list[Part]:
-    return [Parquet(file) for file in files]
+def find(
+    files: Sequence[File], folder: Folder, scratch: Scratch, named: Sequence[File]
+) -> Iterator[Content]:
+    return one_by_one(files, folder, lambda file: [_content(file, folder)])
 
 
-def holds_images(file: File) -> bool:
-    """One that cannot be read counts, so that it is refused and not dropped."""
-    with suppress(CifarError), _opened(file) as table:
-        return not set(table.schema_arrow.names).isdisjoint(_PICTURE_COLUMNS)
-    return True
+def _content(file: File, folder: Folder) -> Content:
+    try:
+        import pyarrow  # noqa: F401
+    except ImportError as error:
+        hint = "run `pip install pyarrow`, or install cifar2tfrecord with its [parquet] extra"
+        return unused(Why.UNUSABLE, file, folder, f"reading parquet needs pyarrow ({error})", hint)
+    with _opened(file) as table:
+        schema = table.schema_arrow
+        column, labels = _columns(schema)
+        if not column or LABEL not in labels:
+            found = listed([f"{field.name} ({field.type!s:.40})" for field in schema])
+            why = Why.UNUSABLE if re.search("binary|list", str(schema.types)) else Why.OTHER
+            hint = (
+                "pictures are PNG or JPEG bytes in img or image, and labels in label or fine_label"
+            )
+            return unused(why, file, folder, f"has the columns {found}", hint)
+        names = {key: _names(schema, name) for key, name in labels.items()}
+        class_names = {key: Names(cleaned(some), file.path) for key, some in names.items() if some}
+        part = Parquet(file, table, column, labels)
+        return Images(part, file, folder, split=_split(table), class_names=class_names)
+
+
+def _split(table: Any) -> str | None:
+    """The split that a column of that name gives to every row."""
+    if "split" not in table.schema_arrow.names:
+        return None
+    values = [str(value) for value in table.read(["split"]).column(0).unique().to_pylist()]
+    if len(values) > 1:
+        hint = "save a file for each, such as train.parquet, with table[table['split'] == name]"
+        raise CifarError(f"has a split column with several values: {listed(values)}", hint)
+    return splits_in(values[0]).pop() if is_only_a_split(values[0]) else None
 
 
 @contextmanager
 def _opened(file: File, metadata: Any = None) -> Iterator[Any]:
+    import pyarrow
+    from pyarrow.parquet import ParquetFile
+
     with blaming(file.path), file.open() as stream:
-        try:
-            import pyarrow
-            from pyarrow.parquet import ParquetFile
-        except ImportError as error:
-            hint = "run `pip install pyarrow`, or install cifar2tfrecord with its [parquet] extra"
-            raise CifarError(f"reading parquet needs pyarrow ({error})", hint) from error
         try:
             yield ParquetFile(
                 stream,
@@ -105,7 +127,7 @@ def _opened(file: File, metadata: Any = None) -> Iterator[Any]:
             raise CifarError(f"the parquet file is damaged or cut short ({reason:.120})") from error
 
 
-def _columns(schema: Any) -> tuple[str, dict[str, str]]:
+def _columns(schema: Any) -> tuple[str | None, dict[str, str]]:
     """The column of picture bytes, and that of each label."""
 
     def first_of(names: Sequence[str]) -> str | None:
@@ -114,11 +136,9 @@ def _columns(schema: Any) -> tuple[str, dict[str, str]]:
     labels = {key: name for key, names in _LABEL_COLUMNS.items() if (name := first_of(names))}
     picture = first_of(_PICTURE_COLUMNS)
     kind = str(schema.field(picture).type) if picture else ""
-    if picture and LABEL in labels and re.match(r"(struct<.*bytes: )?(large_)?binary", kind):
-        return f"{picture}.bytes" if kind.startswith("struct") else picture, labels
-    found = listed([f"{field.name} ({field.type!s:.40})" for field in schema])
-    hint = "pictures are PNG or JPEG bytes in img or image, and labels in label or fine_label"
-    raise CifarError(f"has the columns {found}", hint)
+    if not re.match(r"(struct<.*bytes: )?(large_)?binary", kind):
+        return None, labels
+    return f"{picture}.bytes" if kind.startswith("struct") else picture, labels
 
 
 def _names(schema: Any, column: str) -> list[str]:

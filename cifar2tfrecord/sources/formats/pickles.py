@@ -1,72 +1,64 @@
 """The Python edition. Its pixels are read where they lie in the pickle."""
 
 import codecs
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from threading import Lock
 from typing import IO, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ...core.block import COARSE_LABEL, LABEL
-from ...core.dataset import Part
-from ...core.errors import REFETCH, CifarError, blaming
-from ...core.splits import is_only_a_split
-from ...core.text import listed
+from ...core.errors import REFETCH, CifarError
 from ...system.scratch import Extent, Scratch
 from ...system.storage import CHUNK_BYTES, File
 from .. import unpickling
+from ..contents import Content, Folder, Unused, Why, one_by_one
 from ..unpickling import Call, Skipped
-from .arrays import Array, Arrays, StoredArray
+from .arrays import Array, StoredArray
+from .pairing import NamedArray, pair_in_file
 
 
-def read(files: Sequence[File], scratch: Scratch) -> list[Part]:
-    return [_Batch(file, scratch).part() for file in files]
+def find(
+    files: Sequence[File], folder: Folder, scratch: Scratch, named: Sequence[File]
+) -> Iterator[Content]:
+    return one_by_one(files, folder, lambda file: _contents(file, folder, scratch))
 
 
-def holds_images(file: File) -> bool:
+def _contents(file: File, folder: Folder, scratch: Scratch) -> Iterator[Content]:
     try:
-        content = unpickling.load(file)
-    except CifarError:
-        return is_only_a_split(file.name.partition(".")[0])
-    return "data" in content and not content.keys().isdisjoint(["labels", "fine_labels"])
+        values = unpickling.load(file)
+    except CifarError as fault:
+        if fault.hint == REFETCH or fault.__cause__:
+            raise
+        yield Unused(Why.OTHER, fault, file, folder)  # A model's pickle names its classes.
+        return
+    reader, arrays = _ArrayReader(file, scratch), []
+    for name, value in values.items():
+        with suppress(ValueError, TypeError, OverflowError):
+            inner = File(f"{file.path}/{name[:80]}", file.storage)
+            arrays.append(NamedArray(name[:80], inner, reader.array(value)))
+    yield from pair_in_file(arrays, file, folder)
 
 
-class _Batch:
+class _ArrayReader:
     def __init__(self, file: File, scratch: Scratch) -> None:
         self._file, self._scratch = file, scratch
-        self._content = unpickling.load(file)
 
-    def part(self) -> Part:
-        fields = {LABEL: "fine_labels" if "fine_labels" in self._content else "labels"}
-        if "coarse_labels" in self._content:
-            fields[COARSE_LABEL] = "coarse_labels"
-        with blaming(self._file.path):
-            if not {"data", fields[LABEL]} <= self._content.keys():
-                found = listed([key[:40] for key in self._content])
-                raise CifarError(
-                    f"the pickle has {found}; expected data, and labels or fine_labels"
-                )
-            labels = {key: self._array(field) for key, field in fields.items()}
-            part = Arrays(self._file.path, self._array("data"), labels)
-        part.size = self._file.size
-        return part
+    def array(self, value: object) -> Array:
+        """Raises ValueError for what is not an array of numbers."""
+        match value:
+            case [Call("_reconstruct" | "_frombuffer"), *_] as images:
+                return np.stack([*map(self._one_image, images)])
+            case [_, *_] as items:
+                return np.array([n if type(n) is int else _number(n) for n in items])
+        return self._stored(*_array_fields(value))
 
-    def _array(self, field: str) -> Array:
-        try:
-            match self._content[field]:
-                case list(items):
-                    return np.array([n if type(n) is int else _number(n) for n in items])
-                case Call("_reconstruct", _, [_, shape, dtype, fortran, data]):
-                    return self._stored(data, shape, dtype, bool(fortran))
-                case Call("_frombuffer", [data, dtype, shape, "C" | "F" as order]):
-                    return self._stored(data, shape, dtype, order == "F")
-                case Call("_frombuffer", [data, dtype, [count, 3, 32, 32], "K", [0, 2, 3, 1]]):
-                    # Protocol 5 keeps a view of planes, such as Keras gives, as those planes.
-                    return self._stored(data, [count, 3, 32, 32], dtype, False)
-        except (ValueError, TypeError, OverflowError):
-            pass
-        raise CifarError(f"{field} is not an array of numbers")
+    def _one_image(self, value: object) -> NDArray[Any]:
+        data, shape, dtype, fortran = _array_fields(value)
+        values = np.frombuffer(unpickling.as_bytes(data), _dtype(dtype))
+        return values.reshape(shape, order="F" if fortran else "C")
 
     def _stored(self, data: object, shape: Any, dtype: object, fortran: bool) -> StoredArray:
         if not all(type(length) is int and length >= 0 for length in shape):
@@ -83,6 +75,19 @@ class _Batch:
         if size != array.nbytes:
             raise ValueError
         return array
+
+
+def _array_fields(value: object) -> tuple[object, Any, object, bool]:
+    """The data, shape and type of a pickled array, and whether it is in Fortran's order."""
+    match value:
+        case Call("_reconstruct", _, [_, shape, dtype, fortran, data]):
+            return data, shape, dtype, bool(fortran)
+        case Call("_frombuffer", [data, dtype, shape, "C" | "F" as order]):
+            return data, shape, dtype, order == "F"
+        case Call("_frombuffer", [data, dtype, [count, 3, 32, 32], "K", [0, 2, 3, 1]]):
+            # Protocol 5 keeps a view of planes, such as Keras gives, as those planes.
+            return data, [count, 3, 32, 32], dtype, False
+    raise ValueError
 
 
 def _decoded_when_read(

@@ -1,64 +1,67 @@
 """Folders of pictures: [<split>/][<superclass>/]<class>/<picture>."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+import copy
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
-from ...core.block import COARSE_LABEL, LABEL, Block, ClassNames
+from ...core.block import COARSE_LABEL, LABEL, Block
 from ...core.dataset import LabelledPart, Part
 from ...core.errors import CifarError, blaming
-from ...core.splits import is_only_a_split, splits_in
+from ...core.splits import TRAIN, is_only_a_split, names_something_else, original_of, splits_in
 from ...core.text import listed, natural_order
 from ...records import filetypes, pictures
-from ...system.scratch import Scratch
 from ...system.storage import File, Storage
 from ..classnames import cleaned, tidy
-from ..walking import Place, walk
+from ..contents import Content, Folder, Images, Unused, Why
 
 # All but the first four are here to be refused by name, and not passed over.
-SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm")
+_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".webp", ".tif", ".tiff"),
+    *(".ppm", ".pgm", ".pbm", ".avif", ".heic", ".jxl", ".tga"),
+)
+_NO_PICTURE = re.compile(r".*\.(txt|md|csv|json|xml|ini|db|np[yz]|pt|pkl)|icon\r", re.IGNORECASE)
+_NO_CLASS = re.compile(r"images?|imgs?|pictures|pics|data|unlabell?ed", re.IGNORECASE)
 
 _USUAL_MOST = 4096
 _LAYOUT = "give the folder above <class>/, <split>/<class>/ or <split>/<superclass>/<class>/"
+_LABELS_ELSEWHERE = (
+    f"{_LAYOUT}. If the labels are in a table, read it and the pictures into arrays in Python, "
+    "and call convert((images, labels), out). docs/recipes.md has that for Kaggle and StyleGAN"
+)
 
-
-class _Leaf(NamedTuple):
-    """A folder with pictures in it."""
-
-    folder: File
-    steps: tuple[str, ...]  # from the top
-    joined: str  # their names in order, in a tenth of the memory of a list
-    records: int
-
-    def paths(self, start: int) -> Iterator[str]:
-        prefix = self.folder.storage.join(self.folder.path, "")
-        return (prefix + name for name in self.joined.split("/")[start : self.records])
+Steps = tuple[str, ...]
 
 
 class Pictures(LabelledPart):
-    """One split. It has labels once `number_classes` has seen all the splits."""
+    """One split. Its labels are places in `folder_names`, until it is `renumbered`."""
 
-    def __init__(self, name: str, leaves: list[_Leaf], levels: int) -> None:
-        super().__init__(name, 0, sum(leaf.records for leaf in leaves))
-        self._leaves = leaves
-        self.known_labels = {}
-        self.folder_names = {
-            key: [tidy(leaf.steps[-1 - level]) for leaf in leaves]
-            for level, key in enumerate((LABEL, COARSE_LABEL)[:levels])
+    def __init__(self, name: str, classes: list[Folder], levels: int) -> None:
+        self._classes = classes
+        self._counts = [len(_names(folder)) for folder in classes]
+        super().__init__(name, 0, sum(self._counts))
+        self.folder_names, self.known_labels = {}, {}
+        for level, key in enumerate((LABEL, COARSE_LABEL)[:levels]):
+            names = [tidy(folder.steps[-1 - level]) for folder in classes]
+            self.folder_names[key] = cleaned(list(dict.fromkeys(names)))
+            numbers = np.array([self.folder_names[key].index(name) for name in names], np.uint8)
+            self.known_labels[key] = numbers.repeat(self._counts)
+
+    def renumbered(self, numbers: Mapping[str, Mapping[str, int]]) -> "Pictures":
+        """With the number of each folder's name, by label key."""
+        result = copy.copy(self)
+        result.known_labels = {
+            key: np.array([numbers[key][name] for name in names], np.uint8)[self.known_labels[key]]
+            for key, names in self.folder_names.items()
         }
-
-    def number(self, class_names: ClassNames) -> None:
-        self.class_names = {key: class_names[key] for key in self.folder_names}
-        for key, names in self.folder_names.items():
-            numbers = np.array([class_names[key].index(name) for name in names], np.uint8)
-            self.known_labels[key] = numbers.repeat([leaf.records for leaf in self._leaves])
+        return result
 
     def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
-        paths, storage = self._paths(start), self._leaves[0].folder.storage
+        paths, storage = self._paths(start), self._classes[0].storage
         for span in self.spans(start, stop):
             some = list(islice(paths, span.stop - span.start))
             encoded = [_content(storage, path) for path in some]
@@ -67,94 +70,171 @@ class Pictures(LabelledPart):
     def fault(self, record: int, message: str, hint: str | None = None) -> CifarError:
         return CifarError(message, hint, next(self._paths(record)))
 
+    def copied_files(self) -> Iterator[tuple[str, str]]:
+        for folder in self._classes:
+            names = set(_names(folder))
+            for name in sorted(name for name in names if original_of(name) != name):
+                original = original_of(name)
+                if original in names and folder.file(name).has_bytes_of(folder.file(original)):
+                    yield folder.file(name).path, original
+
+    def has_files_of(self, other: Part) -> bool:
+        def files(part: Pictures) -> list[tuple[str, str]]:
+            return [(folder.steps[-1], folder.pictures) for folder in part._classes]
+
+        return isinstance(other, Pictures) and files(self) == files(other)
+
     def _paths(self, start: int) -> Iterator[str]:
-        for leaf in self._leaves:
-            if start < leaf.records:
-                yield from leaf.paths(max(start, 0))
-            start -= leaf.records
-
-
-def read(folders: Sequence[File], scratch: Scratch) -> list[Part]:
-    return [part for folder in folders for part in _splits_below(folder)]
-
-
-def number_classes(parts: Sequence[Pictures], given: ClassNames) -> None:
-    """One numbering for all splits: that of the `given` names if they cover the folders'."""
-    class_names = {}
-    for key in {key for part in parts for key in part.folder_names}:
-        names = {name for part in parts for name in part.folder_names.get(key, [])}
-        if names <= set(given.get(key, [])):
-            class_names[key] = given[key]
-        else:
-            with blaming(parts[0].name):
-                class_names[key] = cleaned(sorted(names, key=natural_order))
-    for part in parts:
-        part.number(class_names)
+        for folder, count in zip(self._classes, self._counts, strict=True):
+            if start < count:
+                prefix = folder.file("").path
+                yield from (prefix + name for name in _names(folder)[max(start, 0) :])
+            start -= count
 
 
 def is_picture_name(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES)
+    return name.lower().endswith(_SUFFIXES)
 
 
-def holds_images(file: File) -> bool:
-    """Whether it is a picture that could be one of ours."""
-    with suppress(CifarError, OSError):
-        pictures.decode([_content(file.storage, file.path)], partial(_blame, [file.path]))
-        return True
-    return False
+def find(folders: Sequence[Folder], is_alone: bool) -> Iterator[Content]:
+    """`folders` is a whole tree, from its top. `is_alone` says that it holds no other data."""
+    faults = {folder.steps: _first_fault(folder) for folder in folders if folder.pictures}
+    ours = [steps for steps, fault in faults.items() if fault is None]
+    by_steps = {folder.steps: folder for folder in folders}
+    used: set[Steps] = set()
+    for root, members in _by_split(ours, [*by_steps], len(folders[0].steps)).items():
+        top = by_steps[root]
+        try:
+            with blaming(top.path):
+                classes, levels = _classes(top, [by_steps[steps] for steps in members], ours)
+                if len(classes) > 1 or (classes and (is_alone or splits_in(root[-1]))):
+                    yield Images(Pictures(top.path, classes, levels), _as_file(top), top)
+                    used.update(folder.steps for folder in classes)
+        except CifarError as fault:
+            yield Unused(Why.BROKEN if len(ours) > 1 else Why.UNUSABLE, fault, _as_file(top), top)
+    for steps, first_fault in faults.items():
+        if steps not in used:
+            yield _left_over(by_steps[steps], first_fault, has_classes=bool(used))
 
 
-def _splits_below(top: File) -> list[Pictures]:
-    leaves = list(_leaves(top))
-    firsts = {leaf.steps[0] for leaf in leaves if len(leaf.steps) > 1}
-    if not any(map(splits_in, firsts)):
-        return [_split(top.path, leaves, 0)]
-    _refuse_strays([leaf for leaf in leaves if len(leaf.steps) < 2])
-    groups = {
-        first: [leaf for leaf in leaves if leaf.steps[:1] == (first,)]
-        for first in sorted(firsts, key=natural_order)
-        if any(leaf.records for leaf in leaves if leaf.steps[:1] == (first,))
+def _by_split(ours: list[Steps], every: list[Steps], depth: int) -> dict[Steps, list[Steps]]:
+    """For each folder that has class folders below it, all the folders below it."""
+    ours = [steps for steps in ours if len(steps) > depth]
+    if not ours:
+        return {}
+    common = ours[0][:-1]
+    for steps in ours:
+        while steps[:-1][: len(common)] != common:
+            common = common[:-1]
+    for at in range(depth, len(common)):
+        if is_only_a_split(common[at]):
+            common = common[:at]
+            break
+    # The last step is a class, and CIFAR-100 has one called train.
+    below = {steps[len(common)] for steps in ours if len(steps) > len(common) + 1}
+    has_splits = any(map(splits_in, below))
+    members = defaultdict(list)
+    for steps in every:
+        if steps[: len(common)] == common and len(steps) >= len(common) + has_splits:
+            members[steps[: len(common) + has_splits]].append(steps)
+    roots = {steps[: len(common) + has_splits] for steps in ours}
+    return {
+        root: members[root]
+        for root in members
+        if root in roots or (has_splits and splits_in(root[-1]))
     }
-    return [_split(top.storage.join(top.path, first), groups[first], 1) for first in groups]
 
 
-def _split(name: str, leaves: list[_Leaf], above: int) -> Pictures:
-    """`above` is the number of steps from the top to the split's own folder."""
-    depth = max(len(leaf.steps) for leaf in leaves if leaf.records)
-    _refuse_strays([leaf for leaf in leaves if len(leaf.steps) < depth])
-    leaves = [leaf for leaf in leaves if len(leaf.steps) == depth]
-    classes = [leaf.steps[-1] for leaf in leaves if leaf.steps]
-    if not 1 <= depth - above <= 2 or all(map(is_only_a_split, classes)):
-        raise CifarError("its pictures are not in a folder for each class", _LAYOUT, name)
-    if len(set(classes)) < len(classes):
-        groups = listed(sorted({leaf.steps[-2] for leaf in leaves}))
+def _classes(top: Folder, members: list[Folder], ours: list[Steps]) -> tuple[list[Folder], int]:
+    """The class folders in order, empty ones too, and how many labels their paths give."""
+    sound = {folder.steps for folder in members}.intersection(ours)
+    members = [m if m is top else _with_unnamed_pictures(m) for m in members]
+    # A split none of whose pictures can be read is still a split, and fails when it is read.
+    with_pictures = {
+        m.steps for m in members[1:] if m.pictures and not names_something_else(m.steps[-1])
+    }
+    if not sound and not with_pictures:
+        return [], 0
+    depth = max(map(len, sound or with_pictures))
+    classes = []
+    for folder in sorted(members, key=lambda folder: [*map(natural_order, folder.steps)]):
+        if len(folder.steps) > depth:
+            continue
+        if len(folder.steps) < depth:
+            for name in folder.names:
+                if "." not in name and not folder.storage.is_file(folder.file(name).path):
+                    hint = "restore the folder that it points to, or remove the link"
+                    raise CifarError("is a link that leads nowhere", hint, folder.file(name).path)
+        if folder.unread:
+            raise CifarError(folder.unread, "move it out from among the classes", folder.path)
+        below = folder.steps[len(top.steps) :]
+        is_other = folder.steps not in sound and any(map(names_something_else, below))
+        if len(folder.steps) == depth:
+            classes += [folder] if folder.is_empty or (folder.pictures and not is_other) else []
+    names = [folder.steps[-1] for folder in classes]
+    levels = depth - len(top.steps)
+    is_no_class = any(_NO_CLASS.fullmatch(n) or (is_only_a_split(n) and n != TRAIN) for n in names)
+    is_numbered = "dataset.json" in top.names and all(map(str.isdigit, names))  # as by StyleGAN
+    if not 1 <= levels <= 2 or is_no_class or is_numbered or all(map(splits_in, names)):
+        raise CifarError("its pictures are not in a folder for each class", _LABELS_ELSEWHERE)
+    if len(set(names)) < len(names):
+        groups = listed(sorted({folder.steps[-2] for folder in classes}))
         hint = "if those are splits, give each as NAME=PATH"
-        raise CifarError(f"has the same class in several of {groups}", hint, name)
-    return Pictures(name, leaves, depth - above)
+        raise CifarError(f"has the same class in several of {groups}", hint)
+    return classes, levels
 
 
-def _leaves(top: File) -> Iterator[_Leaf]:
-    """Empty folders too: each is a class that has no picture."""
-    for place in walk(top):
-        names = [name for name in place.names if is_picture_name(name) or _is_one(place, name)]
-        if names or place.is_empty:
-            names.sort(key=natural_order)
-            yield _Leaf(place.folder, place.steps, "/".join(names), len(names))
+def _with_unnamed_pictures(folder: Folder) -> Folder:
+    """Among pictures, a file of any unknown kind counts as one, so that it is never passed over."""
+    more = []
+    for name in folder.names:
+        file = folder.file(name)
+        if not _NO_PICTURE.fullmatch(name):
+            is_file = folder.storage.is_file(file.path)
+            kind = filetypes.identify(file.head(filetypes.HEAD_BYTES)) if is_file else None
+            is_picture = kind in (filetypes.PNG, filetypes.JPEG)
+            more += [name] if is_picture or (folder.pictures and kind != filetypes.TEXT) else []
+    names = sorted(_names(folder) + more, key=natural_order) if more else None
+    return folder._replace(pictures="/".join(names)) if names else folder
 
 
-def _is_one(place: Place, name: str) -> bool:
-    """Whether a file is a picture, though its name does not say so."""
-    file = place.file(name)
-    kinds = filetypes.PNG, filetypes.JPEG
-    return file.storage.is_file(file.path) and filetypes.identify(file.head(16)) in kinds
+def _left_over(folder: Folder, fault: CifarError | None, has_classes: bool) -> Unused:
+    """A chart may lie anywhere. A picture of our size, or a broken one, has to have a class."""
+    if names_something_else(folder.steps[-1]) and len(folder.steps) > 1:
+        why = Why.UNRELATED if fault else Why.OTHER
+    elif fault and (not has_classes or "expected 32x32" in fault.message):
+        why = Why.OTHER if len(folder.steps) > 1 else Why.UNRELATED
+    else:
+        why = Why.BROKEN if has_classes and (len(folder.steps) > 1 or not fault) else Why.OTHER
+    if fault is None and has_classes:
+        path = folder.file(_names(folder)[0]).path
+        fault = CifarError("is not in a class's folder, as the others are", _LAYOUT, path)
+    elif fault is None:
+        message = "its pictures are not in a folder for each class"
+        fault = CifarError(message, _LABELS_ELSEWHERE, folder.path)
+    return Unused(why, fault, _as_file(folder), folder)
 
 
-def _refuse_strays(leaves: list[_Leaf]) -> None:
-    """A chart or a contact sheet may lie anywhere. A picture of ours has to have a class."""
-    for leaf in leaves:
-        for path in leaf.paths(0):
-            if holds_images(File(path, leaf.folder.storage)):
-                raise CifarError("is not in a class's folder, as the others are", _LAYOUT, path)
+def _first_fault(folder: Folder) -> CifarError | None:
+    """None if one of the first few pictures can be read as 32x32."""
+    faults = []
+    for name in folder.pictures.split("/", 8)[:8]:
+        path = folder.file(name).path
+        try:
+            with blaming(path):
+                pictures.decode([_content(folder.storage, path)], partial(_blame, [path]))
+            return None
+        except CifarError as fault:
+            faults.append(fault)
+    return faults[0]
+
+
+def _names(folder: Folder) -> list[str]:
+    return folder.pictures.split("/") if folder.pictures else []
+
+
+def _as_file(folder: Folder) -> File:
+    return File(folder.path, folder.storage)
 
 
 def _content(storage: Storage, path: str) -> bytes:

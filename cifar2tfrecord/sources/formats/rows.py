@@ -1,18 +1,21 @@
 """The binary edition. A row is one or two label bytes, then the red, green and blue planes."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 
 import numpy as np
 
 from ...core.block import COARSE_LABEL, IMAGE_BYTES, LABEL, Block
 from ...core.dataset import Part
 from ...core.errors import REFETCH, CifarError
-from ...core.splits import splits_in
 from ...system.scratch import Scratch
 from ...system.storage import File
 from ..classnames import CIFAR10_NAMES_FILES, NAMES_FILES
-from ..editions import is_batch, named_like_cifar10
+from ..contents import Content, Folder, Images, Why, one_by_one, unused
 from .arrays import StoredArray
+
+BATCH_NAME = re.compile(r"(data_batch_[0-9]{1,4}|test_batch|train|test)(\.bin)?")
 
 CIFAR10_KEYS = (LABEL,)
 CIFAR100_KEYS = (COARSE_LABEL, LABEL)
@@ -37,15 +40,32 @@ class Rows(Part):
             yield Block.at(span.start, rows[:, -IMAGE_BYTES:], labels)
 
 
-def read(files: Sequence[File], scratch: Scratch) -> list[Part]:
-    layout = _detect_layout(files, {file.role for file in files[0].siblings()})
-    return [Rows(file, layout) for file in files]
+def find(
+    files: Sequence[File], folder: Folder, scratch: Scratch, named: Sequence[File]
+) -> Iterator[Content]:
+    # A linear classifier's weights are a multiple of 3,073 bytes too.
+    others = [] if named else [file for file in files if _is_weights(file)]
+    yield from (unused(Why.OTHER, file, folder, "is named like a model") for file in others)
+    files = [file for file in files if file not in others]
+    layout = cache(lambda: _detect_layout(files, {name.lower() for name in folder.names}))
+    yield from one_by_one(files, folder, lambda file: [Images(Rows(file, layout()), file, folder)])
 
 
-def holds_images(file: File) -> bool:
-    """A cut one counts if its name leaves no doubt, so that it is refused and not dropped."""
-    named_so = file.role.endswith(".bin") and bool(splits_in(file.name))
-    return has_whole_rows(file) or (named_so and file.size > IMAGE_BYTES)
+def missing_batches(batches: Sequence[File]) -> list[str]:
+    """What an edition with these files lacks."""
+    if not batches:
+        return []
+    suffix = batches[0].suffix
+    present = {re.sub(r"_0+(?=[0-9])", "_", file.role.removesuffix(".bin")) for file in batches}
+    expected = ["train", "test"]
+    if any("batch" in stem for stem in present):
+        last = max([5, *(int(stem[11:]) for stem in present if stem.startswith("data_batch_"))])
+        expected = [*(f"data_batch_{number}" for number in range(1, last + 1)), "test_batch"]
+    return [stem + suffix for stem in expected if stem not in present]
+
+
+def _is_weights(file: File) -> bool:
+    return bool(re.fullmatch(r"(.*[_.-])?(model|weights?|params)\.bin", file.role))
 
 
 def has_whole_rows(file: File) -> bool:
@@ -61,11 +81,11 @@ def _detect_layout(files: Sequence[File], beside: Collection[str]) -> tuple[str,
     whole = {keys: sum(file.size % _row_size(keys) == 0 for file in files) for keys in LAYOUTS}
     if whole[CIFAR10_KEYS] != whole[CIFAR100_KEYS]:
         return max(LAYOUTS, key=whole.__getitem__)
-    if named_like_cifar10(files[0]) and set(CIFAR10_NAMES_FILES).intersection(beside):
+    if "batch" in files[0].role and set(CIFAR10_NAMES_FILES).intersection(beside):
         return CIFAR10_KEYS
     if "coarse_label_names.txt" in beside:
         return CIFAR100_KEYS
-    if named_like_cifar10(files[0]) or NAMES_FILES.intersection(beside):
+    if "batch" in files[0].role or NAMES_FILES.intersection(beside):
         return CIFAR10_KEYS
     if whole[CIFAR10_KEYS] == len(files):
         raise CifarError(
@@ -82,7 +102,7 @@ def _count_rows(file: File, layout: tuple[str, ...]) -> int:
         return rows
     if has_whole_rows(file):
         hint = "its size would fit the other CIFAR layout; convert each data set by itself"
-    elif is_batch(file):
+    elif BATCH_NAME.fullmatch(file.role):
         hint = REFETCH
     else:
         hint = "it is in no other known format either; a row is a label and 3,072 pixel bytes"

@@ -1,58 +1,92 @@
 """TFRecords: ours, and those of TFDS, TF-slim, the estimator and the tutorials."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from ...core.block import IMAGE
-from ...core.dataset import Part
 from ...core.errors import CifarError
-from ...shards.listing import is_shard, list_shards
-from ...shards.reading import Shard
+from ...core.text import natural_order
+from ...records import filetypes
+from ...records.schemas import Schema
+from ...shards import manifest as manifests
+from ...shards import naming
+from ...shards.manifest import Manifest
+from ...shards.reading import FINISH, Shard, shards_of
 from ...system.scratch import Scratch
-from ...system.storage import File, Storage
+from ...system.storage import File
 from ..classnames import read_names
+from ..contents import Content, Folder, Images, Names, Unused, Why, unused
 
-holds_images = is_shard
+MOVE_IT = "move it out of the folder, where a pattern would mix it into the data"
 
 
-def read(files: Sequence[File], scratch: Scratch) -> list[Part]:
-    """A folder among the `files` stands for all its shards."""
-    chosen: dict[tuple[str, Storage], list[str]] = defaultdict(list)
-    for file in files:
-        if file.storage.is_folder(file.path):
-            chosen[file.path, file.storage].clear()
+def find(
+    files: Sequence[File], folder: Folder, scratch: Scratch, named: Sequence[File]
+) -> Iterator[Content]:
+    """Also those that the manifest or the `-of-N` names promise, and that are missing."""
+    manifest_file, manifest = folder.file(manifests.NAME), None
+    try:
+        manifest = manifests.read(folder.path, folder.storage)
+    except CifarError as fault:
+        yield Unused(Why.BROKEN, fault, manifest_file, folder)
+    if manifest and manifest.unfinished:
+        reason = "a conversion into this folder did not finish"
+        yield unused(Why.BROKEN, manifest_file, folder, reason, FINISH)
+    names = {file.name for file in files}
+    found = (
+        _listed(manifest, names if named else set(), folder)
+        if manifest
+        else _by_name(names, folder)
+    )
+    not_chosen = set(folder.names) - names if named else set()
+    for content in found:
+        if isinstance(content, Images):
+            yield content._replace(is_chosen=content.file.name not in not_chosen)
         else:
-            chosen[file.folder, file.storage].append(file.name)
-    parts: list[Part] = []
-    for (folder, storage), names in chosen.items():
-        listing = list_shards(folder, names or None, storage)
-        if not listing.manifest:
-            _learn_schemas(listing.shards)
-            for shard in listing.shards:
-                _describe(shard)
-        parts += listing.shards
-    return parts
+            yield content._replace(why=Why.BROKEN) if named else content
 
 
-def _learn_schemas(shards: list[Shard]) -> None:
-    """A broken shard fails when it is read, and does not keep another split from loading."""
-    known = {}
-    for shard in shards:
+def find_among(files: Sequence[File], folder: Folder, scratch: Scratch) -> Iterator[Content]:
+    """For a job that reads nothing but shards, and takes other files for none of its business."""
+    shards = [file for file in files if _is_shard(file, look_inside=not folder.has_manifest)]
+    if shards or folder.has_manifest:
+        yield from find(shards, folder, scratch, ())
+    for file in sorted(set(files).difference(shards)):
+        yield unused(Why.UNRELATED, file, folder, "is not a TFRecord file", "fetch it again")
+
+
+def _is_shard(file: File, look_inside: bool) -> bool:
+    if naming.is_shard_like(file.name) or "tfevents" in file.name:
+        return "tfevents" not in file.name  # TensorBoard's logs are TFRecords too.
+    is_file = look_inside and file.storage.is_file(file.path)
+    return is_file and filetypes.identify(file.head(filetypes.HEAD_BYTES)) == filetypes.TFRECORD
+
+
+def _listed(manifest: Manifest, named: set[str], folder: Folder) -> Iterator[Content]:
+    origin = folder.file(manifests.NAME).path
+    class_names = {key: Names(some, origin) for key, some in manifest.class_names.items()}
+    for split, shard in shards_of(manifest, folder.path, folder.storage):
+        yield Images(shard, shard.file, folder, split=split, class_names=class_names)
+    unlisted = {*named, *filter(naming.is_shard_like, folder.names)}.difference(manifest.files())
+    for name in sorted(unlisted):
+        reason = "is not in the manifest beside it"
+        yield unused(Why.LEFT_OUT, folder.file(name), folder, reason, MOVE_IT)
+
+
+def _by_name(names: set[str], folder: Folder) -> Iterator[Content]:
+    belonging, stale = naming.whole_series(names)
+    for name in sorted(stale):
+        reason = "does not belong to the series of shards beside it"
+        yield unused(Why.BROKEN, folder.file(name), folder, reason, "it is probably stale")
+    files = [folder.file(name) for name in sorted(belonging, key=natural_order)]
+    schemas: dict[File, Schema] = {}
+    for file in files:
         with suppress(CifarError):
-            known[shard] = shard.schema
-    if known:
-        for shard in shards:
-            shard.schema = known.get(shard) or next(iter(known.values()))
-
-
-def _describe(shard: Shard) -> None:
-    if shard.schema.encoded:
-        shard.seekable = True  # Skipping records costs little beside decoding them.
-    elif shard.schema.image != IMAGE:
-        shard.planar = None  # The estimator has planes there, and tutorials have either.
-    storage = shard.file.storage
-    for key in shard.keys:
-        tfds_names = storage.join(shard.file.folder, f"{key}.labels.txt")
-        if storage.is_file(tfds_names):
-            shard.class_names[key] = read_names(File(tfds_names, storage), key)
+            schemas[file] = Shard(file).schema
+    # A broken shard fails when it is read, and does not keep another split from loading.
+    usual = next(iter(schemas.values()), None)
+    class_names = {}
+    for key in usual.labels if usual else ():
+        if (name := f"{key}.labels.txt") in folder.names:
+            class_names[key] = Names(read_names(folder.file(name), key), folder.file(name).path)
+    for file in files:
+        yield Images(Shard(file, schemas.get(file, usual)), file, folder, class_names=class_names)

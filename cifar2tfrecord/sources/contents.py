@@ -1,0 +1,84 @@
+"""What a file turns out to hold: images that can be used, or something else."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ..core.dataset import Part
+from ..core.errors import CifarError, blaming
+from ..system.storage import File, Storage
+
+READABLE = "give CIFAR batches, NumPy, parquet or TFRecord files, or class folders of pictures"
+READ_IT_IN_PYTHON = "read it into arrays in Python, and call convert((images, labels), out)"
+
+
+class Folder(NamedTuple):
+    path: str
+    storage: Storage
+    steps: tuple[str, ...]  # the name of the folder that the user gave, and of each one below it
+    names: Sequence[str] = ()  # of its files, apart from those that are named like pictures
+    pictures: str = ""  # their names in order, joined by "/" to take a tenth of a list's memory
+    unread: str = ""  # the reason, if its files are not listed
+    is_empty: bool = False
+    has_manifest: bool = False
+
+    def file(self, name: str) -> File:
+        return File(self.storage.join(self.path, name), self.storage)
+
+
+class Names(NamedTuple):
+    """The class names of one label."""
+
+    names: list[str]
+    origin: str
+
+
+class Images(NamedTuple):
+    part: Part
+    file: File  # For class folders, it is the folder above them.
+    folder: Folder
+    array: str = ""  # the name of the images in their file, if it holds several arrays of them
+    split: str | None = None  # if the file's contents or its manifest say so
+    label_files: tuple[File, ...] = ()  # if the labels are not stored with the images
+    class_names: Mapping[str, Names] = {}
+    is_chosen: bool = True  # False for a shard that belongs with the named ones, and was not named
+
+
+class Why(Enum):
+    """Why a file is not used. That decides whether it may be ignored."""
+
+    BROKEN = auto()  # It is named like data, and is damaged.
+    UNUSABLE = auto()  # It is sound, and may be data that we cannot read.
+    OTHER = auto()  # It is in one of our formats, and holds something else.
+    UNRELATED = auto()  # It is not like data at all, and so not worth a mention.
+    REDUNDANT = auto()  # It is a copy of used files, or their archive, or shards made from them.
+    LEFT_OUT = auto()  # The user asked for something else, or a manifest does not list it.
+
+
+class Unused(NamedTuple):
+    why: Why
+    fault: CifarError  # the reason, and the error to raise if the file may not be ignored
+    file: File
+    folder: Folder
+    array: str = ""
+    split: str | None = None
+
+
+Content = Images | Unused
+
+
+def unused(why: Why, file: File, folder: Folder, reason: str, hint: str | None = None) -> Unused:
+    return Unused(why, CifarError(reason, hint, file.path), file, folder)
+
+
+def one_by_one(
+    files: Iterable[File], folder: Folder, read: Callable[[File], Iterable[Content]]
+) -> Iterator[Content]:
+    """A file that fails to open is broken, and the plan decides what follows from that."""
+    for file in files:
+        try:
+            with blaming(file.path):
+                found = list(read(file))
+        except CifarError as fault:
+            found = [Unused(Why.BROKEN, fault, file, folder)]
+        yield from found

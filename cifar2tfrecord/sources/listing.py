@@ -1,0 +1,265 @@
+"""List the files that the user gave, or that lie below a folder, and say what each one holds."""
+
+import os
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from ..core.errors import REFETCH, CifarError, blaming
+from ..core.splits import names_something_else, original_of, splits_in
+from ..core.text import listed, natural_order
+from ..records import filetypes
+from ..shards import manifest as manifests
+from ..system.scratch import Scratch
+from ..system.storage import LOCAL, File, absent
+from . import formats
+from .archives import unpack
+from .classnames import NAMES_FILES
+from .contents import READABLE, Content, Folder, Images, Why, one_by_one, unused
+from .formats import pictures, tfrecords
+from .formats.rows import BATCH_NAME
+
+MAX_FOLDER_ENTRIES = 2_000_000
+
+Wanted = Literal["original", "shards", "only shards"]
+"""Which to take from a folder that holds both a source and shards."""
+
+_ARCHIVE_SUFFIX = re.compile(r"\.(zip|tar|tgz|tar\.gz)$|(?<=-target)_archive$", re.IGNORECASE)
+_CIFAR = re.compile(r"cifar-?(100?)(?![0-9])", re.IGNORECASE)
+# Systems and tools keep copies of files, or files of their own, in these.
+_SKIPPED_FOLDERS = ("__macosx", "$recycle.bin", "@eadir", "lost+found", "site-packages")
+
+
+class Listing(NamedTuple):
+    contents: list[Content]
+    searched: File | None = None  # the folder or archive, unless the user named the files
+
+
+def list_paths(paths: Sequence[File], scratch: Scratch, wanted: Wanted) -> Iterator[Listing]:
+    """A listing for each folder or archive, and one for each run of files, in the order given."""
+    named: dict[File, None] = {}
+    for path in _without_companions(paths):
+        if path in named:
+            raise named_twice(path.path)
+        is_manifest = path.name == manifests.NAME and path.storage.is_file(path.path)
+        if not (is_manifest or path.storage.is_folder(path.path) or formats.is_archive(path)):
+            named[path] = None
+            continue
+        if named:
+            yield Listing(_identify_named([*named], scratch, wanted))
+            named.clear()
+        if is_manifest:
+            path = File(path.folder or ".", path.storage)
+        name = _ARCHIVE_SUFFIX.sub("", os.path.basename(os.path.abspath(path.path)))
+        top = path if path.storage.is_folder(path.path) else unpack(path, scratch)
+        yield Listing(_search(top, (name,), scratch, "only shards" if is_manifest else wanted), top)
+    if named:
+        yield Listing(_identify_named([*named], scratch, wanted))
+
+
+def named_twice(path: str) -> CifarError:
+    return CifarError("is named twice, which would repeat its records", "name it once", path)
+
+
+def nothing_in(top: File, wanted: Wanted) -> CifarError:
+    names = sorted(name for some in top.storage.listing(top.path) for name in some)
+    if wanted == "only shards":
+        hint = "give the folder that convert wrote"
+        return CifarError(f"holds no shards; it has {listed(names)}", hint, top.path)
+    message = f"holds no images that can be read, only {listed(names)}" if names else "is empty"
+    return CifarError(message, READABLE, top.path)
+
+
+def _without_companions(paths: Sequence[File]) -> list[File]:
+    """A shell's `*` also brings the class names, the readme and the files beside our shards."""
+    with_shards = {path.folder for path in paths if manifests.SHARD_NAME.fullmatch(path.name)}
+    kept = []
+    for path in paths:
+        if not path.storage.is_folder(path.path) and not path.storage.is_file(path.path):
+            raise absent(path.path, path.storage)
+        if path.name in (manifests.NAME, "index"):
+            is_companion = path.folder in with_shards
+        else:
+            is_ours = bool(manifests.SIDECAR_NAME.fullmatch(path.name))
+            is_companion = is_ours or path.role in {*NAMES_FILES, "readme.html"}
+            is_companion = is_companion and path.storage.is_file(path.path)
+        kept += [] if is_companion else [path]
+    if not kept:
+        raise CifarError("holds no images", "name the data's files, or their folder", paths[0].path)
+    return kept
+
+
+def _identify_named(files: list[File], scratch: Scratch, wanted: Wanted) -> list[Content]:
+    by_folder = defaultdict(list)
+    for file in files:
+        by_folder[file.folder, file.storage].append(file)
+    contents: list[Content] = []
+    for (path, storage), some in by_folder.items():
+        with blaming(path or "."):
+            folder = _folder(
+                File(path, storage), (os.path.basename(path),), storage.listing(path)[1]
+            )
+        if wanted == "only shards":
+            contents += tfrecords.find(some, folder, scratch, named=files)
+        else:
+            contents += _identify(some, folder, scratch, named=files)
+    places = {file: at for at, file in enumerate(files)}
+    if any(not images.is_chosen for images in _images(contents)):
+        return contents  # The shards keep their places in their series.
+    return sorted(contents, key=lambda content: places.get(content.file, len(places)))
+
+
+def _identify(
+    files: list[File], folder: Folder, scratch: Scratch, named: Sequence[File] = ()
+) -> Iterator[Content]:
+    among, by_kind = set(files), defaultdict(list)
+
+    def identify(file: File) -> Iterator[Content]:
+        original = folder.file(original_of(file.name))
+        is_ours = manifests.SHARD_NAME.fullmatch(file.name)
+        if original != file and original in among and not is_ours and file.has_bytes_of(original):
+            yield unused(Why.REDUNDANT, file, folder, f"is a copy of {original.name}")
+        elif (kind := formats.kind_of(file, is_named=bool(named))) in formats.FINDERS:
+            by_kind[kind].append(file)
+        else:
+            yield formats.explain(file, folder, kind)
+
+    yield from one_by_one(files, folder, identify)
+    if folder.has_manifest and not named:
+        by_kind.setdefault(filetypes.TFRECORD, [])  # Its shards may all be missing.
+    for kind, some in by_kind.items():
+        yield from formats.FINDERS[kind](some, folder, scratch, named)
+
+
+def _search(top: File, steps: tuple[str, ...], scratch: Scratch, wanted: Wanted) -> list[Content]:
+    contents: list[Content] = []
+    folders: list[Folder] = []
+    archives = []
+    with blaming(top.path):
+        for folder in _walk(top, steps):
+            files = [folder.file(name) for name in folder.names if name.lower() not in NAMES_FILES]
+            if folder.has_manifest and wanted != "original" and not folders:
+                return list(tfrecords.find_among(files, folder, scratch))
+            folders.append(folder)
+            if folder.unread:
+                place = File(folder.path, folder.storage)
+                contents.append(unused(Why.UNRELATED, place, folder, folder.unread))
+            archives += [(file, folder) for file in files if _ARCHIVE_SUFFIX.search(file.name)]
+            # Opening every file of a large tree would be slow, so look only where data may be.
+            is_likely = folder.steps == steps or bool(splits_in(folder.steps[-1]))
+            if is_likely or folder.has_manifest or any(map(formats.has_data_name, folder.names)):
+                files = [file for file in files if not _ARCHIVE_SUFFIX.search(file.name)]
+                if wanted == "only shards":
+                    contents += tfrecords.find_among(files, folder, scratch)
+                else:
+                    contents += _identify(files, folder, scratch)
+        if wanted != "only shards":
+            contents += pictures.find(folders, is_alone=not _images(contents))
+        unpacked = _images(contents)
+        for archive, folder in archives if wanted != "only shards" or not unpacked else ():
+            contents += _look_into(archive, folder, unpacked, scratch, wanted)
+    return contents
+
+
+def _look_into(
+    archive: File, folder: Folder, unpacked: list[Images], scratch: Scratch, wanted: Wanted
+) -> list[Content]:
+    """Unpacking takes time, so an archive whose name explains it is not opened."""
+    stem = _ARCHIVE_SUFFIX.sub("", archive.name)
+    already = [unused(Why.REDUNDANT, archive, folder, "is the archive of files that are used")]
+    if _is_named_after(archive, stem, unpacked):
+        return [*already]
+    homes = {images.folder.steps[:depth] for images in unpacked for depth in (None, -1)}
+    is_near = not unpacked or folder.steps in homes or _CIFAR.match(stem)
+    if archive.storage is not LOCAL or not is_near or names_something_else(stem):
+        reason = "is an archive that was not opened"
+        hint = "if it holds data, unpack it or name it as a source"
+        return [unused(Why.OTHER, archive, folder, reason, hint)]
+
+    def read(file: File) -> list[Content]:
+        if (kind := formats.kind_of(file)) not in formats.ARCHIVES:
+            return [formats.explain(file, folder, kind)._replace(why=Why.BROKEN)]
+        try:
+            top = unpack(file, scratch)
+        except CifarError as fault:
+            why = Why.BROKEN if fault.hint == REFETCH else Why.UNUSABLE
+            return [unused(why, file, folder, fault.message, fault.hint)]
+        return _search(top, (*folder.steps, stem), scratch, wanted)
+
+    inside = list(one_by_one([archive], folder, read))
+    originals = {_likeness(images): images for images in unpacked}
+    if _images(inside) and all(_is_same(i, originals.get(_likeness(i))) for i in _images(inside)):
+        return [*already]
+    return inside
+
+
+def _is_named_after(archive: File, stem: str, unpacked: list[Images]) -> bool:
+    """Keras, torchvision, TFDS and fast.ai each leave an archive near what they unpacked."""
+    edition = _CIFAR.search(stem)
+    for images in unpacked:
+        if any(step == stem or step.endswith(archive.name) for step in images.folder.steps[1:]):
+            return True
+        is_batch = edition and BATCH_NAME.fullmatch(images.file.role)
+        if edition and is_batch and ("batch" in images.file.role) == (edition[1] == "10"):
+            return True
+    return False
+
+
+def _likeness(images: Images) -> tuple[object, ...]:
+    is_folder = isinstance(images.part, pictures.Pictures)
+    name = sorted(splits_in(images.file.name)) if is_folder else images.file.name
+    return str(name), images.array, images.part.size, images.part.records
+
+
+def _is_same(images: Images, other: Images | None) -> bool:
+    if isinstance(images.part, pictures.Pictures):
+        return other is not None and images.part.has_files_of(other.part)
+    return other is not None and images.file.has_bytes_of(other.file)
+
+
+def _images(contents: list[Content]) -> list[Images]:
+    return [content for content in contents if isinstance(content, Images)]
+
+
+def _walk(top: File, top_steps: tuple[str, ...]) -> Iterator[Folder]:
+    """Each folder before its subfolders. Links come last, so that real folders keep their names."""
+    storage, entries, visited = top.storage, 0, set()
+    waiting = deque([(top, top_steps)])
+    while waiting:
+        place, steps = waiting.popleft()
+        if (identity := storage.identity(place.path)) in visited:
+            yield Folder(place.path, storage, steps, unread="is a link to a folder that is read")
+            continue
+        visited.add(identity)
+        try:
+            subfolders, names = storage.listing(place.path)
+        except PermissionError:
+            if steps == top_steps:
+                raise
+            yield Folder(place.path, storage, steps, unread="is a folder that may not be read")
+            continue
+        entries += len(subfolders) + len(names)
+        if entries > MAX_FOLDER_ENTRIES:
+            message = f"has more than {MAX_FOLDER_ENTRIES:,} entries to search"
+            raise CifarError(message, "name the folder that holds the data", top.path)
+        folder = _folder(place, steps, names)._replace(is_empty=not subfolders and not names)
+        yield folder
+        for name in sorted(filter(_is_searched, subfolders), key=natural_order, reverse=True):
+            below = folder.file(name)
+            is_link = storage is LOCAL and os.path.islink(below.path)
+            (waiting.append if is_link else waiting.appendleft)((below, (*steps, name)))
+
+
+def _is_searched(folder: str) -> bool:
+    is_hidden = folder.startswith(".") and folder not in (".keras", ".fastai")
+    return not is_hidden and folder.lower() not in _SKIPPED_FOLDERS
+
+
+def _folder(place: File, steps: tuple[str, ...], names: list[str]) -> Folder:
+    names = sorted((name for name in names if not name.startswith(".")), key=natural_order)
+    others = [name for name in names if not pictures.is_picture_name(name)]
+    joined = "/".join(filter(pictures.is_picture_name, names)) if len(others) < len(names) else ""
+    folder = Folder(place.path, place.storage, steps, others, joined)
+    is_ours = manifests.NAME in others and manifests.is_ours(folder.file(manifests.NAME))
+    return folder._replace(has_manifest=is_ours)

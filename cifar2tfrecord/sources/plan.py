@@ -1,0 +1,416 @@
+"""Decide which files make which split. Each file is used, or ignored for a reason, or an error.
+
+1. Ignoring a file needs evidence.
+2. Files share a split only if they are one numbered series, or the user says so.
+3. Labels and classes are matched by name. formats/pairing.py and classes.py see to that.
+"""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ..core import splits as names
+from ..core.dataset import Ignored
+from ..core.errors import CifarError, OnFault, fail
+from ..core.hints import again_with
+from ..core.splits import TRAIN, VALIDATION
+from ..core.text import listed, natural_order
+from ..shards import manifest as manifests
+from ..shards import naming
+from ..shards.reading import Shard
+from ..system.storage import LOCAL, File
+from . import formats
+from .contents import READ_IT_IN_PYTHON, Content, Images, Unused, Why, unused
+from .formats.pictures import Pictures
+from .formats.rows import BATCH_NAME, missing_batches
+from .listing import Listing, Wanted, named_twice, nothing_in
+
+
+class Used(NamedTuple):
+    images: Images
+    split: str | None  # None only while it is undecided
+    is_stated: bool  # whether the user gave the split
+    is_named: bool  # whether the user named the file, and not a folder above it
+
+
+class Plan(NamedTuple):
+    splits: dict[str, list[Images]]
+    ignored: list[Ignored]
+
+
+def make_plan(
+    listings: Sequence[tuple[str | None, Listing]], wanted: Wanted, on_fault: OnFault = fail
+) -> Plan:
+    """Each listing comes with the split that the user gave it as, if any."""
+    listings = [(stated, _one_data_set(some, wanted, on_fault)) for stated, some in listings]
+    shared = _shared_steps([i for _, listing in listings for i in _images(listing.contents)])
+    listings = [(stated, _only(stated, listing, shared)) for stated, listing in listings]
+    used = _decide_splits(listings, shared)
+
+    ignored = []
+    for stated, listing in listings:
+        has_evidence = _evidence_for(listing, used, shared, bool(stated))
+        for other in _unused(listing.contents):
+            if not has_evidence(other):
+                on_fault(other.fault)
+            elif other.why != Why.UNRELATED:
+                path, is_expected = other.fault.file or other.file.path, other.why == Why.REDUNDANT
+                ignored.append(Ignored(path, other.fault.message, is_expected))
+    if undecided := [one for one in used if one.split is None]:
+        raise _undecided(undecided, used)
+    for stated, listing in listings:
+        if listing.searched:
+            _refuse_gaps(listing, used, bool(stated))
+
+    by_split = defaultdict(list)
+    for one in used:
+        by_split[str(one.split)].append(one)
+    for split, members in by_split.items():
+        _refuse_merging(split, members, used)
+    if len({split.lower() for split in by_split}) < len(by_split):
+        message = f"the splits {listed([*by_split])} include names that differ only in case"
+        raise CifarError(message, "Windows and macOS would give them the same files")
+    return Plan({split: _in_order(by_split[split]) for split in names.in_order(by_split)}, ignored)
+
+
+def home_of(content: Content) -> tuple[tuple[str, ...], ...]:
+    """The same for all the folders of one data set, which differ only in their splits."""
+    steps = (step for step in content.folder.steps[1:] if not names.is_only_a_split(step))
+    return tuple(map(names.without_split, steps))
+
+
+# Which of the things in a folder are its data set
+
+
+def _one_data_set(listing: Listing, wanted: Wanted, on_fault: OnFault) -> Listing:
+    top, contents = listing.searched, listing.contents
+    if top:
+        contents = _shards_or_original(top, contents, wanted)
+    for broken in [other for other in _unused(contents) if _is_broken(other, bool(top))]:
+        on_fault(broken.fault)
+    contents = [c for c in contents if isinstance(c, Images) or not _is_broken(c, bool(top))]
+    homes = {home_of(images): images for images in reversed(_images(contents))}
+    if top and len(homes) > 1:
+        titles = sorted(f"{i.folder.path} ({i.file.name})" for i in homes.values())
+        message = f"holds {len(homes)} data sets: {listed(titles)}"
+        raise CifarError(message, "name one of those folders, or its files", top.path)
+    if not homes and len(contents) == len(listing.contents):
+        closest = min(_unused(contents), key=lambda other: other.why.value, default=None)
+        if top and (not closest or closest.why == Why.UNRELATED):
+            raise nothing_in(top, wanted)
+        if top and closest:
+            raise closest.fault
+    return listing._replace(contents=contents)
+
+
+def _is_broken(other: Unused, was_found: bool) -> bool:
+    """A damaged model that lies beside the data is no concern of ours."""
+    is_no_concern = was_found and names.names_something_else(other.file.name)
+    is_folder = other.file.path == other.folder.path
+    return other.why == Why.BROKEN and (is_folder or not is_no_concern)
+
+
+def _shards_or_original(top: File, contents: list[Content], wanted: Wanted) -> list[Content]:
+    """Where shards lie beside what they were made from, the job decides which is read."""
+    by_folder = defaultdict(list)
+    for images in filter(_is_shard, _images(contents)):
+        by_folder[images.folder.path].append(images)
+    if wanted != "original" and (given := by_folder.get(top.path)):
+        covered = _likely_splits(given)
+        others = [i for i in _images(contents) if i.folder.path != top.path or not _is_shard(i)]
+        passed = {
+            images.part
+            for images in others
+            if home_of(images) or (not _is_shard(images) and _likely_splits([images]) <= covered)
+        }
+        reason = "lies beside shards, which are read in its place"
+        return [
+            unused(Why.REDUNDANT, c.file, c.folder, reason)
+            if isinstance(c, Images) and c.part in passed
+            else c
+            for c in contents
+        ]
+    originals = [images for images in _images(contents) if not _is_shard(images)]
+    not_ours = [i for i in _images(contents) if not (_is_shard(i) and i.folder.has_manifest)]
+    for path, shards in by_folder.items():
+        folder = shards[0].folder
+        others = not_ours if folder.has_manifest else originals
+        if others and _are_made_from(shards, others):
+            files = {images.file for images in shards} | {folder.file(manifests.NAME)}
+            contents = [content for content in contents if content.file not in files]
+            reason = "holds shards, and the files that are used are their source"
+            contents.append(unused(Why.REDUNDANT, File(path, folder.storage), folder, reason))
+        elif others and folder.has_manifest:
+            manifest = folder.file(manifests.NAME).path
+            raise CifarError(
+                f"holds 2 data sets: its shards, and {listed([i.part.name for i in others], 3)}",
+                f"in place of the folder, name those files or, for the shards, {manifest}",
+                path,
+            )
+    return contents
+
+
+def _are_made_from(shards: list[Images], originals: list[Images]) -> bool:
+    folder, supplied = shards[0].folder, _likely_splits(originals)
+    is_apart = all(i.folder.steps[: len(folder.steps)] != folder.steps for i in originals)
+    if folder.has_manifest and is_apart:  # It is an output folder, unless it is named as a split.
+        name = folder.steps[-1]
+        return not names.is_only_a_split(name) or names.splits_in(name) <= supplied
+    splits = _likely_splits(shards)
+    if not splits - ({VALIDATION} if TRAIN in splits else set()) <= supplied:
+        return False
+    if all(BATCH_NAME.fullmatch(images.file.role) for images in originals):
+        return True
+    covered = [images for images in originals if _likely_splits([images]) <= splits]
+    return sum(i.part.count() for i in shards) == sum(i.part.count() for i in covered)
+
+
+def _only(stated: str | None, listing: Listing, shared: set[str]) -> Listing:
+    """Of a folder or a file that holds several splits, `NAME=PATH` takes the one of that name."""
+    by_path = defaultdict(list)
+    for images in _images(listing.contents) if stated else ():
+        by_path[(listing.searched or images.file).path].append(images)
+    left_out = set()
+    for path, some in by_path.items():
+        said = {i.part: _named_splits(i, shared | {i.folder.steps[0]}, False) for i in some}
+        splits = set().union(*said.values())
+        if len(some) > 1 and len(splits) > 1:
+            if stated not in splits or not all(said.values()):
+                message = f"holds the splits {listed(sorted(splits))}, and was given as {stated}"
+                raise CifarError(message, "give it with no name, or name its files", path)
+            left_out |= {part for part in said if said[part] != {stated}}
+    reason = f"is not the {stated} split, which was asked for"
+    contents = [
+        Unused(Why.LEFT_OUT, CifarError(reason, file=c.part.name), c.file, c.folder)
+        if isinstance(c, Images) and c.part in left_out
+        else c
+        for c in listing.contents
+    ]
+    return listing._replace(contents=contents)
+
+
+# Which split each file is
+
+
+def _decide_splits(listings: Sequence[tuple[str | None, Listing]], shared: set[str]) -> list[Used]:
+    every = [images for _, listing in listings for images in _images(listing.contents)]
+    taken, found = {images.file for images in every if images.is_chosen}, []
+    for stated, listing in listings:
+        for images in _images(listing.contents):
+            if images.is_chosen:
+                found.append((images, stated, not listing.searched))
+            elif images.file not in taken:  # It only shows verify what the whole set is.
+                found.append((images, None if images.split else stated, True))
+                taken.add(images.file)
+    said = [{stated} if stated else _named_splits(images, shared) for images, stated, _ in found]
+    has_train, used = {TRAIN} in said, []
+    for (images, stated, is_named), splits in zip(found, said, strict=True):
+        split = next(iter(splits)) if len(splits) == 1 else None
+        if not splits and not has_train and not names.may_be_held_out(_title(images)):
+            split = TRAIN
+        elif not splits and (our_shard := manifests.SHARD_NAME.match(_title(images))):
+            split = our_shard[1]
+        used.append(Used(images, split, bool(stated), is_named))
+    return used
+
+
+def _named_splits(content: Content, shared: set[str], top_counts: bool = True) -> set[str]:
+    """The nearest name that has a split's word decides: the array's, the file's or a folder's.
+
+    A folder that all the files lie in counts only if it is the nearest, and says little else.
+    """
+    if content.split:
+        return {content.split}
+    found = names.splits_in(content.array) or names.splits_in_file_name(_title(content))
+    steps = content.folder.steps[0 if top_counts else 1 :]
+    for distance, step in enumerate(reversed(steps)):
+        if step not in shared or (distance == 0 and names.is_only_a_split(step)):
+            found = found or names.splits_in(step)
+    return found
+
+
+def _likely_splits(some: Sequence[Images]) -> set[str]:
+    return {split for i in some for split in _named_splits(i, {i.folder.steps[0]}) or [TRAIN]}
+
+
+def _shared_steps(every: Sequence[Images]) -> set[str]:
+    paths = {images.folder.steps for images in every}
+    return set.intersection(*map(set, paths)) if paths else set()
+
+
+def _title(content: Content) -> str:
+    is_folder = content.file.path == content.folder.path
+    return content.folder.steps[-1] if is_folder else content.file.name
+
+
+def _in_order(members: list[Used]) -> list[Images]:
+    """A series is in natural order, and what the user gave as one split is in the order given."""
+    series = [one.images for one in members if not one.is_stated]
+    series.sort(key=lambda images: natural_order(images.file.role))
+    return [one.images if one.is_stated else series.pop(0) for one in members]
+
+
+# Rule 1
+
+
+def _evidence_for(
+    listing: Listing, used: list[Used], shared: set[str], is_stated: bool
+) -> Callable[[Unused], bool]:
+    """A test of whether a file of the listing may be ignored."""
+    supplied = {one.split for one in used}
+    label_files = {file for one in used for file in one.images.label_files}
+    used_files = {one.images.file for one in used}
+    patterns = set()
+    for images in _images(listing.contents):
+        home = home_of(images)
+        patterns.add((home, _pattern(_title(images))))
+        for path in images.part.name, *(file.path for file in images.label_files):
+            patterns.add((home, _pattern(os.path.relpath(path, images.folder.path or "."))))
+
+    def has_evidence(other: Unused) -> bool:
+        if other.why in (Why.REDUNDANT, Why.LEFT_OUT) or other.file in label_files:
+            return True
+        inner = os.path.relpath(other.fault.file or other.file.path, other.folder.path or ".")
+        own_names = [inner] if other.file in used_files else [inner, other.file.name]
+        own = {(home_of(other), _pattern(name)) for name in own_names}
+        if other.file.path != other.folder.path and not own.isdisjoint(patterns):
+            return False
+        if not listing.searched and not other.array and other.file.suffix != ".npy":
+            return False
+        stem, dot, _ = _title(other).partition(".")
+        has_data_suffix = not dot or other.file.suffix in formats.SUFFIXES
+        is_script = other.fault.message == "looks like text"
+        is_a_split = names.is_only_a_split(stem) or (dot and names.is_only_data(stem))
+        may_be_data = is_a_split and has_data_suffix and not is_script and not other.array
+        if is_stated or not (other.why == Why.UNUSABLE or may_be_data):
+            return bool(supplied)
+        return (_named_splits(other, shared) or {TRAIN}) <= supplied
+
+    return has_evidence
+
+
+def _pattern(path: str) -> tuple[str, ...]:
+    """The same for names that differ only in numbers or in the split's word."""
+    return tuple(w for w in names.without_split(names.without_hash(path)) if not w.isdigit())
+
+
+def _refuse_gaps(listing: Listing, used: list[Used], is_stated: bool) -> None:
+    """The names of an edition's batches, and `-of-N` names, say what else must be there."""
+    files = [images.file for images in _images(listing.contents) if not _is_shard(images)]
+    batches = [i.file for i in _images(listing.contents) if _is_batch(i)]
+    begun = {split for file in batches for split in names.splits_in_file_name(file.name)}
+    supplied = {one.split for one in used}
+    missing = [
+        name
+        for name in missing_batches(batches)
+        for split in names.splits_in_file_name(name)
+        # A split that is wholly absent is no gap if other files have it, or another is asked for.
+        if split in begun or not (is_stated or split in supplied)
+    ]
+    by_folder: dict[str, dict[str, File]] = defaultdict(dict)
+    for file in files:
+        by_folder[file.folder][names.without_hash(file.name)] = file
+    for present in by_folder.values():
+        belonging, stale = naming.whole_series(present)
+        missing += sorted(belonging - present.keys())
+        for name in sorted(stale):
+            message = "does not belong to the series of files beside it"
+            raise CifarError(message, "it is probably stale; move it away", present[name].path)
+    if missing and listing.searched:
+        hint = f"to use only what is there, {_naming(used, lambda one: one.split)}"
+        raise CifarError(f"lacks {listed(missing)}", hint, listing.searched.path)
+
+
+# Rule 2
+
+
+def _refuse_merging(split: str, members: list[Used], used: list[Used]) -> None:
+    identities = Counter(os.path.realpath(one.images.part.name) for one in members)
+    for one in members:
+        if one.is_named and identities[os.path.realpath(one.images.part.name)] > 1:
+            raise named_twice(one.images.part.name)
+    series: dict[object, list[Used]] = defaultdict(list)
+    times_seen: Counter[object] = Counter()
+    for one in members:
+        if not one.is_stated:
+            key = _series_of(one)
+            name = key, names.without_hash(one.images.file.role), one.images.array
+            series[key, times_seen[name]].append(one)  # A name that comes again starts another.
+            times_seen[name] += 1
+    if len(series) < 2:
+        return
+    firsts = [some[0].images for some in series.values()]
+    own = dict(zip(series, _own_splits(firsts), strict=True))
+    apart = {one.images.part: own[key] for key, some in series.items() for one in some}
+    hint = f"for one split, {_naming(used, lambda one: one.split)}"
+    if len({images.file for images in firsts}) < len(firsts):
+        hint = f"to say which split each is, {READ_IT_IN_PYTHON} with a mapping of splits"
+    elif not any(images.array and _has_several(images, used) for images in firsts):
+        each = _naming(used, lambda one: apart.get(one.images.part, one.split))
+        hint += f"\nFor a split each, {each}"
+    message = f"and {listed([i.part.name for i in firsts[1:]])} would be merged into {split}"
+    raise CifarError(f"{message}, and are not one numbered series", hint, firsts[0].part.name)
+
+
+def _series_of(one: Used) -> object:
+    images = one.images
+    if isinstance(images.part, Pictures) or (_is_shard(images) and images.split):
+        return images.folder.path
+    # Files that the user named may lie anywhere, but not in the folders of different splits.
+    folder = (
+        sorted(names.splits_in(images.folder.steps[-1])) if one.is_named else images.folder.path
+    )
+    return str(folder), names.series_of(images.file.name), names.series_of(images.array)
+
+
+def _has_several(images: Images, used: list[Used]) -> bool:
+    return sum(one.images.file == images.file for one in used) > 1
+
+
+def _undecided(undecided: list[Used], used: list[Used]) -> CifarError:
+    series = {_series_of(one): one.images for one in undecided}
+    own = dict(zip(series, _own_splits(series.values()), strict=True))
+    first, *others = [one.images.part.name for one in undecided]
+    rest = f", and nor does that of {listed(others)}" if others else ""
+    hint = f"to say it as NAME=PATH, {_naming(used, lambda o: o.split or own[_series_of(o)])}"
+    return CifarError(f"its name does not say clearly which split it is{rest}", hint, first)
+
+
+def _own_splits(firsts: Iterable[Images]) -> Iterator[str]:
+    times: Counter[str] = Counter()
+    for images in firsts:
+        name = names.own_split(re.sub(r"-[0-9]+-of-.*", "", _title(images)))
+        times[name.lower()] += 1
+        yield name if times[name.lower()] == 1 else f"{name}_{times[name.lower()]}"
+
+
+def _naming(used: list[Used], split_of: Callable[[Used], str | None]) -> str:
+    """How to give each file as NAME=PATH, so that none is left out."""
+    arguments, in_archive = [], False
+    for one in used:
+        images = one.images
+        labels = [file for file in images.label_files if file.folder != images.file.path]
+        for file in [images.file, *labels] if images.is_chosen else ():
+            path = file.storage.inner_path(file.path) or "."
+            in_archive |= path != file.path and file.storage is not LOCAL
+            arguments.append(f"{split_of(one)}={path}")
+    return f"{'unpack the archive here and ' if in_archive else ''}{again_with(arguments)}"
+
+
+def _images(contents: Iterable[Content]) -> list[Images]:
+    return [content for content in contents if isinstance(content, Images)]
+
+
+def _unused(contents: Iterable[Content]) -> list[Unused]:
+    return [content for content in contents if isinstance(content, Unused)]
+
+
+def _is_shard(images: Images) -> bool:
+    return isinstance(images.part, Shard)
+
+
+def _is_batch(images: Images) -> bool:
+    is_file = not isinstance(images.part, Pictures) and not _is_shard(images)
+    return is_file and bool(BATCH_NAME.fullmatch(images.file.role))
