@@ -120,6 +120,13 @@ def training():
     yield calls("`read_and_decode` in it", f"feed_with_tensorflow read_and_decode {rest}", peer)
 
 
+def scaling():
+    """The speed-up is how many times as long ten times the files take."""
+    for form in "bin", "pkl", "npy", "npz", "parquet", "tfrecords", "png":
+        many = {"5,000 files": f"ours convert 5000/many-{form}"}
+        yield calls(f"500 files, {form}", f"ours convert 500/many-{form}", many)
+
+
 def each_form(size, form):
     source, shards = f"{size}/{form}", f"{size}/shards"
     peer = f"convert_with_tfrecord {source}"
@@ -136,3 +143,4 @@ def each_form(size, form):
 
 
 GROUPS = {"convert": converting, "verify": verifying, "load": loading, "train": training}
+GROUPS["files"] = scaling

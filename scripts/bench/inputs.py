@@ -27,7 +27,10 @@ class Maker:
         target = Path(str(self.size), form)
         if not target.exists():
             target.parent.mkdir(exist_ok=True)
-            getattr(self, form.replace("-", "_"))(target)
+            if form.startswith("many-"):
+                self.many(target, form.removeprefix("many-"))
+            else:
+                getattr(self, form.replace("-", "_"))(target)
         return target
 
     def batch(self, name):
@@ -139,6 +142,39 @@ class Maker:
 
     def shards_1000(self, target):
         self.shards(target, shards=1000)
+
+    def many(self, target, form):
+        """As many small files as the size says, of four records each."""
+        from pyarrow import parquet, table
+
+        self.folder(target)
+        rows = np.fromfile(self.cifar / "data_batch_1.bin", np.uint8).reshape(-1, 3073)
+        for number in range(self.size):
+            some = rows[[number, *(9_999 - np.arange(3) - number)]]
+            (images, labels), stem = plain.from_rows(some), target / f"part_{number}"
+            match form:
+                case "bin":
+                    some.tofile(f"{stem}.bin")
+                case "pkl":
+                    Path(f"{stem}.pkl").write_bytes(pickle.dumps({"x": images, "y": labels}))
+                case "npy":
+                    np.save(f"{stem}_x.npy", np.ascontiguousarray(images))
+                    np.save(f"{stem}_y.npy", labels)
+                case "npz":
+                    np.savez(f"{stem}.npz", x=images, y=labels)
+                case "parquet":
+                    content = table({"img": [*self.pictures(images)], "label": labels})
+                    parquet.write_table(content, f"{stem}.parquet")
+                case "tfrecords":
+                    writer = TFRecordWriter(f"{stem}.tfrecords")
+                    for image, label in zip(images, labels.tolist(), strict=True):
+                        writer.write(
+                            {"image_raw": (image.tobytes(), "byte"), "label": (label, "int")}
+                        )
+                    writer.close()
+                case "png":
+                    (folder := target / self.names[labels[0]]).mkdir(exist_ok=True)
+                    (folder / f"{number}.png").write_bytes(next(self.pictures(images)))
 
 
 if __name__ == "__main__":
