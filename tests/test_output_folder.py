@@ -136,10 +136,9 @@ def test_a_stray_never_replaces_the_set(source, out, tmp_path, monkeypatch, stra
     assert len(shards(out)) == 4
 
 
-@pytest.mark.parametrize(
-    "stray", [samples.pair(range(50, 70)), (samples.images(range(20)), [0] * 20)]
-)
-def test_nor_does_a_stray_of_as_many_records(out, stray):
+@pytest.mark.parametrize(("first", "label"), [(0, 0), (50, 3)])
+def test_nor_does_a_stray_that_starts_with_the_same_image(out, first, label):
+    stray = samples.images([0, *range(first + 1, first + 20)]), [label] * 20
     convert(samples.pair(range(20)), out)
     with refused("would lose") as error:
         convert(write(out, {"samples.npz": samples.npz(*stray)}), out, overwrite=True)

@@ -174,7 +174,65 @@ def test_a_link_in_a_tar_is_refused(tmp_path, name):
         load_arrays(samples.saved(tmp_path / "a.tar", packed(classes("cat", "dog"), "tar", [link])))
 
 
+@pytest.mark.parametrize("name", ["part3.npz.crdownload", "part3.npz.gz", "test.npz.part"])
+def test_a_further_suffix_does_not_hide_a_file(saved, name):
+    with refused(name):
+        load_arrays(saved({"part1.npz": as_npz(A), name: as_npz(B)[:99]}))
+
+
+def test_a_file_that_is_given_a_split_is_never_ignored(saved):
+    folder = saved({"a.npz": as_npz(A), "grey.npz": npz(x=X[..., 0], y=Y), "adv.npy": npy(X / 255)})
+    for split, name in ("test", "grey.npz"), ("train", "grey.npz"), ("adv", "adv.npy"):
+        with refused(name):
+            load_arrays([f"train={folder / 'a.npz'}", f"{split}={folder / name}"])
+
+
+def test_shards_are_taken_for_a_copy_only_if_they_hold_the_same_records(tmp_path, out):
+    same = write(tmp_path / "same", {"part1.tfrecords": as_records(A), "part2.npz": as_npz(A)})
+    other = write(tmp_path / "other", {"part1.tfrecords": as_records(A), "part2.npz": as_npz(B)})
+    assert record_numbers(same) == [*A]
+    assert convert(same, out).splits["train"].records == 3
+    for job in load_arrays, lambda source: convert(source, out):
+        with refused("would be merged"):
+            job(other)
+
+
+def test_an_output_folder_with_a_further_split_is_not_ignored(saved):
+    convert({"test": pair(B)}, saved({"train.npz": as_npz(A)}) / "more")
+    with refused("2 data sets"):
+        load_arrays(saved({}))
+
+
+def test_an_archives_name_is_no_evidence_that_it_was_unpacked(tmp_path):
+    whole = classes("train/cat", "train/dog", "train/eel")
+    half = samples.without(whole, "train/eel/1.png") | {"train.tar": packed(whole, "tar")}
+    with refused("would be merged"):
+        load_arrays(write(tmp_path / "a", half))
+    corrupted = packed({"fog.npy": npy(X), "labels.npy": npy(Y)}, "tar")
+    with refused("2 data sets"):
+        load_arrays(write(tmp_path / "b", samples.cifar10_files() | {"CIFAR-10-C.tar": corrupted}))
+
+
+def test_verify_reads_an_archive_beside_loose_shards(saved):
+    cut = packed({"test.tfrecords": as_records(B)[:-9]}, "tar")
+    folder = saved({"train.tfrecords": as_records(A), "test.npz": as_npz(C)})
+    assert verify(folder).ok
+    assert not verify(saved({"test.tar": cut})).ok
+
+
 # Merged sets
+
+
+def test_named_files_below_different_split_folders_are_not_merged(saved, splits_of):
+    files = {"train/a/p1.npz": as_npz(A), "test/a/p2.npz": as_npz(B)}
+    with refused("would be merged") as error:
+        splits_of([saved(files) / name for name in files])
+    assert splits_of(hinted_sources(error.value, 1)) == BOTH
+
+
+def test_a_folder_called_dev_does_not_make_a_file_validation(saved):
+    with refused("which split"):
+        load_arrays(saved({"dev/cifar.npz": as_npz(A)}) / "dev" / "cifar.npz")
 
 
 def test_folders_give_numbered_files_their_splits(saved, splits_of):
@@ -217,14 +275,16 @@ def test_a_split_column_is_followed_or_refused(saved, splits_of):
         splits_of(saved({"a.parquet": as_parquet(A, split=["train", "train", "test"])}))
 
 
-def test_a_backup_never_doubles_the_records(converted, tmp_path, saved):
+def test_a_backup_never_doubles_the_records(converted, tmp_path):
     backup = shutil.copytree(converted, tmp_path / "backup")
     with refused("would be merged") as error:
         convert([converted, backup], tmp_path / "new")
     with refused("has the same records as"):
         convert(hinted_sources(error.value), tmp_path / "new")
     stem = "train-00000-of-00001"
-    folder = saved({f"{stem}.parquet": as_parquet(A), f"{stem} (1).parquet": as_parquet(A)})
+    folder = write(
+        tmp_path / "hub", {f"{stem}{mark}.parquet": as_parquet(A) for mark in ("", " (1)")}
+    )
     assert record_numbers(sorted(folder.iterdir())) == [*A]
 
 
@@ -283,6 +343,25 @@ def test_labels_that_are_named_with_their_images_are_theirs(saved, splits_of):
         name: [folder / f"{name}.npy", folder / "labels.npy"] for name in ("attacked", "clean")
     }
     assert splits_of(source) == {"attacked": [*B], "clean": [*A]}
+
+
+def test_labels_in_another_splits_folder_are_not_taken(saved, out):
+    files = {"train/x.npy": npy(X), "train/y.npy": npy(Y), "test/x.npy": npy(X2)}
+    paths = [saved(files) / name for name in files]
+    with refused("test.x.npy: has no labels"):
+        convert(paths, out)
+    saved({"test/y.npy": npy(Y2)})
+    assert np.array_equal(load_arrays(paths, "test")[1], Y2)
+
+
+def test_a_pair_of_files_that_is_given_as_a_split_needs_no_common_name(saved):
+    files = {"x_adv.npy": npy(X2), "truth/y_test.npy": npy(Y2)}
+    assert np.array_equal(load_arrays({"adv": [saved(files) / n for n in files]}, "adv")[1], Y2)
+
+
+def test_a_pickles_own_class_names_are_read(saved):
+    content = pickle.dumps({"images": X, "labels": Y % 2, "label_names": ["dog", b"cat"]})
+    assert inspect(saved({"a.pkl": content})).class_names == {"label": ["dog", "cat"]}
 
 
 def test_class_names_that_lack_a_folder_are_refused(saved, out):
@@ -445,8 +524,12 @@ def test_a_projects_other_files_raise_no_false_alarm(saved, splits_of, form):
         "checkpoints/model.bin": bytes(range(256)),
         "logs/train/events.out.tfevents.1": as_records(C),
         "test.csv": b"id,label\n",
+        "resnet18.pth.tar": generated.BYSTANDERS["pytorch_model.bin"],
+        "results/val/matrix.png": generated.BYSTANDERS["loss.png"],
+        "val_tsne.npz": npz(x=np.zeros((3, 2)), y=Y),
+        "x_train_mean.npy": npy(X.mean(0, keepdims=True)),
     }
-    others |= {} if form is forms.class_folders else {"samples/1.png": samples.picture(X[0])}
+    others |= {} if form is forms.class_folders else classes("samples/epoch_1", "samples/epoch_2")
     assert splits_of(saved(files | generated.BYSTANDERS | others)) == BOTH
 
 

@@ -151,7 +151,7 @@ def _chart(names: list[str], counts_by_split: list[list[int]]) -> Iterator[str]:
     """A bar for each class's total. Many classes stand in columns."""
     counts = list(zip(*counts_by_split, strict=True))
     longest, most = 24 if len(names) <= 20 else 8, max(map(sum, counts))
-    mark = "▇" if sys.stdout.encoding.lower().startswith("utf") else "#"
+    mark = "▇" if str(sys.stdout.encoding).lower().startswith("utf") else "#"
     lines = list(
         _table(
             [_shortened(name), *(f"{n:,}" for n in row), mark * -(-sum(row) * longest // most)]

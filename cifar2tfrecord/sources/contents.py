@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from ..core.dataset import Part
 from ..core.errors import CifarError, blaming
+from ..core.splits import TRAIN, is_only_a_split, splits_in, splits_in_file_name, without_split
+from ..shards.reading import Shard
 from ..system.storage import File, Storage
 
 READABLE = "give CIFAR batches, NumPy, parquet or TFRecord files, or class folders of pictures"
@@ -25,6 +27,9 @@ class Folder(NamedTuple):
     def file(self, name: str) -> File:
         return File(self.storage.join(self.path, name), self.storage)
 
+    def as_file(self) -> File:
+        return File(self.path, self.storage)
+
 
 class Names(NamedTuple):
     """The class names of one label."""
@@ -42,6 +47,10 @@ class Images(NamedTuple):
     label_files: tuple[File, ...] = ()  # if the labels are not stored with the images
     class_names: Mapping[str, Names] = {}
     is_chosen: bool = True  # False for a shard that belongs with the named ones, and was not named
+
+    @property
+    def is_shard(self) -> bool:
+        return isinstance(self.part, Shard)
 
 
 class Why(Enum):
@@ -65,6 +74,42 @@ class Unused(NamedTuple):
 
 
 Content = Images | Unused
+
+
+def images_in(contents: Iterable[Content]) -> list[Images]:
+    return [content for content in contents if isinstance(content, Images)]
+
+
+def unused_in(contents: Iterable[Content]) -> list[Unused]:
+    return [content for content in contents if isinstance(content, Unused)]
+
+
+def title_of(content: Content) -> str:
+    is_folder = content.file == content.folder.as_file()
+    return content.folder.steps[-1] if is_folder else content.file.name
+
+
+def home_of(content: Content) -> tuple[tuple[str, ...], ...]:
+    """The same for all the folders of one data set, which differ only in their splits."""
+    steps = (step for step in content.folder.steps[1:] if not is_only_a_split(step))
+    return tuple(map(without_split, steps))
+
+
+def named_splits(content: Content, shared: set[str], top_counts: bool = True) -> set[str]:
+    """The nearest name that has a split's word decides: the array's, the file's or a folder's.
+
+    A folder that is `shared` by all the files counts only if it is nearest and says little else.
+    """
+    if content.split:
+        return {content.split}
+    found = splits_in(content.array) or splits_in_file_name(title_of(content))
+    for distance, step in enumerate(reversed(content.folder.steps[0 if top_counts else 1 :])):
+        if step not in shared:
+            found = found or splits_in(step)
+        elif distance == 0 and is_only_a_split(step):
+            # By itself, dev is as likely to be where somebody works.
+            found = found or splits_in(step) | ({TRAIN} if step.lower() == "dev" else set())
+    return found
 
 
 def unused(why: Why, file: File, folder: Folder, reason: str, hint: str | None = None) -> Unused:

@@ -16,9 +16,9 @@ from ..system.storage import LOCAL, File, absent
 from . import formats
 from .archives import unpack
 from .classnames import NAMES_FILES
-from .contents import READABLE, Content, Folder, Images, Why, one_by_one, unused
+from .contents import READABLE, Content, Folder, Images, Why, home_of, images_in, one_by_one, unused
 from .formats import pictures, tfrecords
-from .formats.rows import BATCH_NAME
+from .redundancy import OFFICIAL_ARCHIVE, are_all_among, is_official_archive_of
 
 MAX_FOLDER_ENTRIES = 2_000_000
 
@@ -82,7 +82,7 @@ def _without_companions(paths: Sequence[File]) -> list[File]:
             is_companion = path.folder in with_shards
         else:
             is_ours = bool(manifests.SIDECAR_NAME.fullmatch(path.name))
-            is_companion = is_ours or path.role in {*NAMES_FILES, "readme.html"}
+            is_companion = is_ours or path.role in NAMES_FILES or path.role.startswith("readme")
             is_companion = is_companion and path.storage.is_file(path.path)
         kept += [] if is_companion else [path]
     if not kept:
@@ -105,7 +105,7 @@ def _identify_named(files: list[File], scratch: Scratch, wanted: Wanted) -> list
         else:
             contents += _identify(some, folder, scratch, named=files)
     places = {file: at for at, file in enumerate(files)}
-    if any(not images.is_chosen for images in _images(contents)):
+    if any(not images.is_chosen for images in images_in(contents)):
         return contents  # The shards keep their places in their series.
     return sorted(contents, key=lambda content: places.get(content.file, len(places)))
 
@@ -143,8 +143,7 @@ def _search(top: File, steps: tuple[str, ...], scratch: Scratch, wanted: Wanted)
                 return list(tfrecords.find_among(files, folder, scratch))
             folders.append(folder)
             if folder.unread:
-                place = File(folder.path, folder.storage)
-                contents.append(unused(Why.UNRELATED, place, folder, folder.unread))
+                contents.append(unused(Why.UNRELATED, folder.as_file(), folder, folder.unread))
             archives += [(file, folder) for file in files if _ARCHIVE_SUFFIX.search(file.name)]
             # Opening every file of a large tree would be slow, so look only where data may be.
             is_likely = folder.steps == steps or bool(splits_in(folder.steps[-1]))
@@ -155,9 +154,11 @@ def _search(top: File, steps: tuple[str, ...], scratch: Scratch, wanted: Wanted)
                 else:
                     contents += _identify(files, folder, scratch)
         if wanted != "only shards":
-            contents += pictures.find(folders, is_alone=not _images(contents))
-        unpacked = _images(contents)
-        for archive, folder in archives if wanted != "only shards" or not unpacked else ():
+            contents += pictures.find(folders, is_alone=not images_in(contents))
+        unpacked = images_in(contents)
+        for archive, folder in archives:
+            if wanted == "only shards" and OFFICIAL_ARCHIVE.search(archive.name):
+                continue
             contents += _look_into(archive, folder, unpacked, scratch, wanted)
     return contents
 
@@ -165,21 +166,27 @@ def _search(top: File, steps: tuple[str, ...], scratch: Scratch, wanted: Wanted)
 def _look_into(
     archive: File, folder: Folder, unpacked: list[Images], scratch: Scratch, wanted: Wanted
 ) -> list[Content]:
-    """Unpacking takes time, so an archive whose name explains it is not opened."""
+    """Unpacking takes time, so an archive is opened only where it may hold part of the data."""
     stem = _ARCHIVE_SUFFIX.sub("", archive.name)
-    already = [unused(Why.REDUNDANT, archive, folder, "is the archive of files that are used")]
-    if _is_named_after(archive, stem, unpacked):
-        return [*already]
-    homes = {images.folder.steps[:depth] for images in unpacked for depth in (None, -1)}
-    is_near = not unpacked or folder.steps in homes or _CIFAR.match(stem)
-    if archive.storage is not LOCAL or not is_near or names_something_else(stem):
-        reason = "is an archive that was not opened"
-        hint = "if it holds data, unpack it or name it as a source"
+    redundant = unused(Why.REDUNDANT, archive, folder, "is the archive of files that are used")
+    if is_official_archive_of(archive, unpacked):
+        return [redundant]
+    is_near = not unpacked or home_of(redundant) in set(map(home_of, unpacked))
+    if _CIFAR.match(stem) or any(stem in images.folder.steps for images in unpacked):
+        # It is named like the data. Only fast.ai's is known to be whole, in a folder of its own.
+        is_near |= folder.steps[-1] != "archive"
+    hint = "unpack it, or give it as a source"
+    if not is_near or names_something_else(stem):
+        reason = "is an archive whose name or place says that it holds something else"
         return [unused(Why.OTHER, archive, folder, reason, hint)]
+    if archive.storage is not LOCAL:
+        return [unused(Why.UNUSABLE, archive, folder, "is an archive inside an archive", hint)]
 
     def read(file: File) -> list[Content]:
         if (kind := formats.kind_of(file)) not in formats.ARCHIVES:
-            return [formats.explain(file, folder, kind)._replace(why=Why.BROKEN)]
+            other = formats.explain(file, folder, kind)
+            is_checkpoint = kind in (filetypes.PYTORCH, filetypes.PICKLE)  # as in resnet.pth.tar
+            return [other if is_checkpoint else other._replace(why=Why.BROKEN)]
         try:
             top = unpack(file, scratch)
         except CifarError as fault:
@@ -188,38 +195,7 @@ def _look_into(
         return _search(top, (*folder.steps, stem), scratch, wanted)
 
     inside = list(one_by_one([archive], folder, read))
-    originals = {_likeness(images): images for images in unpacked}
-    if _images(inside) and all(_is_same(i, originals.get(_likeness(i))) for i in _images(inside)):
-        return [*already]
-    return inside
-
-
-def _is_named_after(archive: File, stem: str, unpacked: list[Images]) -> bool:
-    """Keras, torchvision, TFDS and fast.ai each leave an archive near what they unpacked."""
-    edition = _CIFAR.search(stem)
-    for images in unpacked:
-        if any(step == stem or step.endswith(archive.name) for step in images.folder.steps[1:]):
-            return True
-        is_batch = edition and BATCH_NAME.fullmatch(images.file.role)
-        if edition and is_batch and ("batch" in images.file.role) == (edition[1] == "10"):
-            return True
-    return False
-
-
-def _likeness(images: Images) -> tuple[object, ...]:
-    is_folder = isinstance(images.part, pictures.Pictures)
-    name = sorted(splits_in(images.file.name)) if is_folder else images.file.name
-    return str(name), images.array, images.part.size, images.part.records
-
-
-def _is_same(images: Images, other: Images | None) -> bool:
-    if isinstance(images.part, pictures.Pictures):
-        return other is not None and images.part.has_files_of(other.part)
-    return other is not None and images.file.has_bytes_of(other.file)
-
-
-def _images(contents: list[Content]) -> list[Images]:
-    return [content for content in contents if isinstance(content, Images)]
+    return [redundant] if are_all_among(images_in(inside), unpacked) else inside
 
 
 def _walk(top: File, top_steps: tuple[str, ...]) -> Iterator[Folder]:

@@ -8,24 +8,34 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..core import splits as names
 from ..core.dataset import Ignored
 from ..core.errors import CifarError, OnFault, fail
 from ..core.hints import again_with
-from ..core.splits import TRAIN, VALIDATION
+from ..core.splits import TRAIN
 from ..core.text import listed, natural_order
 from ..shards import manifest as manifests
 from ..shards import naming
-from ..shards.reading import Shard
 from ..system.storage import LOCAL, File
-from . import formats
-from .contents import READ_IT_IN_PYTHON, Content, Images, Unused, Why, unused
+from .contents import (
+    READ_IT_IN_PYTHON,
+    Images,
+    Unused,
+    Why,
+    home_of,
+    images_in,
+    named_splits,
+    title_of,
+    unused_in,
+)
 from .formats.pictures import Pictures
-from .formats.rows import BATCH_NAME, missing_batches
+from .formats.rows import is_batch, missing_batches
 from .listing import Listing, Wanted, named_twice, nothing_in
+from .redundancy import prefer_original, prefer_shards
 
 
 class Used(NamedTuple):
@@ -44,63 +54,67 @@ def make_plan(
     listings: Sequence[tuple[str | None, Listing]], wanted: Wanted, on_fault: OnFault = fail
 ) -> Plan:
     """Each listing comes with the split that the user gave it as, if any."""
-    listings = [(stated, _one_data_set(some, wanted, on_fault)) for stated, some in listings]
-    shared = _shared_steps([i for _, listing in listings for i in _images(listing.contents)])
+    listings = [
+        (stated, _one_data_set(some, stated, wanted, on_fault)) for stated, some in listings
+    ]
+    shared = _shared_steps([i for _, listing in listings for i in images_in(listing.contents)])
     listings = [(stated, _only(stated, listing, shared)) for stated, listing in listings]
     used = _decide_splits(listings, shared)
 
     ignored = []
     for stated, listing in listings:
         has_evidence = _evidence_for(listing, used, shared, bool(stated))
-        for other in _unused(listing.contents):
+        for other in unused_in(listing.contents):
             if not has_evidence(other):
-                on_fault(other.fault)
+                way_out = "If it is no part of the data, move it away or name the other files"
+                hint = f"{other.fault.hint}. {way_out}" if other.fault.hint else way_out
+                on_fault(replace(other.fault, hint=hint))
             elif other.why != Why.UNRELATED:
                 path, is_expected = other.fault.file or other.file.path, other.why == Why.REDUNDANT
                 ignored.append(Ignored(path, other.fault.message, is_expected))
     if undecided := [one for one in used if one.split is None]:
         raise _undecided(undecided, used)
-    for stated, listing in listings:
-        if listing.searched:
-            _refuse_gaps(listing, used, bool(stated))
 
     by_split = defaultdict(list)
     for one in used:
         by_split[str(one.split)].append(one)
     for split, members in by_split.items():
         _refuse_merging(split, members, used)
+    for stated, listing in listings:
+        if listing.searched:
+            _refuse_gaps(listing, used, bool(stated))
     if len({split.lower() for split in by_split}) < len(by_split):
         message = f"the splits {listed([*by_split])} include names that differ only in case"
         raise CifarError(message, "Windows and macOS would give them the same files")
     return Plan({split: _in_order(by_split[split]) for split in names.in_order(by_split)}, ignored)
 
 
-def home_of(content: Content) -> tuple[tuple[str, ...], ...]:
-    """The same for all the folders of one data set, which differ only in their splits."""
-    steps = (step for step in content.folder.steps[1:] if not names.is_only_a_split(step))
-    return tuple(map(names.without_split, steps))
-
-
 # Which of the things in a folder are its data set
 
 
-def _one_data_set(listing: Listing, wanted: Wanted, on_fault: OnFault) -> Listing:
+def _one_data_set(
+    listing: Listing, stated: str | None, wanted: Wanted, on_fault: OnFault
+) -> Listing:
     top, contents = listing.searched, listing.contents
     if top:
-        contents = _shards_or_original(top, contents, wanted)
-    for broken in [other for other in _unused(contents) if _is_broken(other, bool(top))]:
-        on_fault(broken.fault)
+        is_original = wanted == "original"
+        contents = (
+            prefer_original(contents, stated) if is_original else prefer_shards(top, contents)
+        )
+    broken = [other for other in unused_in(contents) if _is_broken(other, bool(top))]
+    for other in broken:
+        on_fault(other.fault)
     contents = [c for c in contents if isinstance(c, Images) or not _is_broken(c, bool(top))]
-    homes = {home_of(images): images for images in reversed(_images(contents))}
+    homes = {home_of(images): images for images in reversed(images_in(contents))}
     if top and len(homes) > 1:
         titles = sorted(f"{i.folder.path} ({i.file.name})" for i in homes.values())
         message = f"holds {len(homes)} data sets: {listed(titles)}"
         raise CifarError(message, "name one of those folders, or its files", top.path)
-    if not homes and len(contents) == len(listing.contents):
-        closest = min(_unused(contents), key=lambda other: other.why.value, default=None)
+    if not homes and not broken:
+        closest = min(unused_in(contents), key=lambda other: other.why.value, default=None)
         if top and (not closest or closest.why == Why.UNRELATED):
             raise nothing_in(top, wanted)
-        if top and closest:
+        if closest and (top or stated):
             raise closest.fault
     return listing._replace(contents=contents)
 
@@ -108,73 +122,17 @@ def _one_data_set(listing: Listing, wanted: Wanted, on_fault: OnFault) -> Listin
 def _is_broken(other: Unused, was_found: bool) -> bool:
     """A damaged model that lies beside the data is no concern of ours."""
     is_no_concern = was_found and names.names_something_else(other.file.name)
-    is_folder = other.file.path == other.folder.path
-    return other.why == Why.BROKEN and (is_folder or not is_no_concern)
-
-
-def _shards_or_original(top: File, contents: list[Content], wanted: Wanted) -> list[Content]:
-    """Where shards lie beside what they were made from, the job decides which is read."""
-    by_folder = defaultdict(list)
-    for images in filter(_is_shard, _images(contents)):
-        by_folder[images.folder.path].append(images)
-    if wanted != "original" and (given := by_folder.get(top.path)):
-        covered = _likely_splits(given)
-        others = [i for i in _images(contents) if i.folder.path != top.path or not _is_shard(i)]
-        passed = {
-            images.part
-            for images in others
-            if home_of(images) or (not _is_shard(images) and _likely_splits([images]) <= covered)
-        }
-        reason = "lies beside shards, which are read in its place"
-        return [
-            unused(Why.REDUNDANT, c.file, c.folder, reason)
-            if isinstance(c, Images) and c.part in passed
-            else c
-            for c in contents
-        ]
-    originals = [images for images in _images(contents) if not _is_shard(images)]
-    not_ours = [i for i in _images(contents) if not (_is_shard(i) and i.folder.has_manifest)]
-    for path, shards in by_folder.items():
-        folder = shards[0].folder
-        others = not_ours if folder.has_manifest else originals
-        if others and _are_made_from(shards, others):
-            files = {images.file for images in shards} | {folder.file(manifests.NAME)}
-            contents = [content for content in contents if content.file not in files]
-            reason = "holds shards, and the files that are used are their source"
-            contents.append(unused(Why.REDUNDANT, File(path, folder.storage), folder, reason))
-        elif others and folder.has_manifest:
-            manifest = folder.file(manifests.NAME).path
-            raise CifarError(
-                f"holds 2 data sets: its shards, and {listed([i.part.name for i in others], 3)}",
-                f"in place of the folder, name those files or, for the shards, {manifest}",
-                path,
-            )
-    return contents
-
-
-def _are_made_from(shards: list[Images], originals: list[Images]) -> bool:
-    folder, supplied = shards[0].folder, _likely_splits(originals)
-    is_apart = all(i.folder.steps[: len(folder.steps)] != folder.steps for i in originals)
-    if folder.has_manifest and is_apart:  # It is an output folder, unless it is named as a split.
-        name = folder.steps[-1]
-        return not names.is_only_a_split(name) or names.splits_in(name) <= supplied
-    splits = _likely_splits(shards)
-    if not splits - ({VALIDATION} if TRAIN in splits else set()) <= supplied:
-        return False
-    if all(BATCH_NAME.fullmatch(images.file.role) for images in originals):
-        return True
-    covered = [images for images in originals if _likely_splits([images]) <= splits]
-    return sum(i.part.count() for i in shards) == sum(i.part.count() for i in covered)
+    return other.why == Why.BROKEN and (other.file == other.folder.as_file() or not is_no_concern)
 
 
 def _only(stated: str | None, listing: Listing, shared: set[str]) -> Listing:
     """Of a folder or a file that holds several splits, `NAME=PATH` takes the one of that name."""
     by_path = defaultdict(list)
-    for images in _images(listing.contents) if stated else ():
+    for images in images_in(listing.contents) if stated else ():
         by_path[(listing.searched or images.file).path].append(images)
     left_out = set()
     for path, some in by_path.items():
-        said = {i.part: _named_splits(i, shared | {i.folder.steps[0]}, False) for i in some}
+        said = {i.part: named_splits(i, shared | {i.folder.steps[0]}, False) for i in some}
         splits = set().union(*said.values())
         if len(some) > 1 and len(splits) > 1:
             if stated not in splits or not all(said.values()):
@@ -195,54 +153,30 @@ def _only(stated: str | None, listing: Listing, shared: set[str]) -> Listing:
 
 
 def _decide_splits(listings: Sequence[tuple[str | None, Listing]], shared: set[str]) -> list[Used]:
-    every = [images for _, listing in listings for images in _images(listing.contents)]
+    every = [images for _, listing in listings for images in images_in(listing.contents)]
     taken, found = {images.file for images in every if images.is_chosen}, []
     for stated, listing in listings:
-        for images in _images(listing.contents):
+        for images in images_in(listing.contents):
             if images.is_chosen:
                 found.append((images, stated, not listing.searched))
             elif images.file not in taken:  # It only shows verify what the whole set is.
                 found.append((images, None if images.split else stated, True))
                 taken.add(images.file)
-    said = [{stated} if stated else _named_splits(images, shared) for images, stated, _ in found]
+    said = [{stated} if stated else named_splits(images, shared) for images, stated, _ in found]
     has_train, used = {TRAIN} in said, []
     for (images, stated, is_named), splits in zip(found, said, strict=True):
         split = next(iter(splits)) if len(splits) == 1 else None
-        if not splits and not has_train and not names.may_be_held_out(_title(images)):
+        if not splits and not has_train and not names.may_be_held_out(title_of(images)):
             split = TRAIN
-        elif not splits and (our_shard := manifests.SHARD_NAME.match(_title(images))):
+        elif not splits and (our_shard := manifests.SHARD_NAME.match(title_of(images))):
             split = our_shard[1]
         used.append(Used(images, split, bool(stated), is_named))
     return used
 
 
-def _named_splits(content: Content, shared: set[str], top_counts: bool = True) -> set[str]:
-    """The nearest name that has a split's word decides: the array's, the file's or a folder's.
-
-    A folder that all the files lie in counts only if it is the nearest, and says little else.
-    """
-    if content.split:
-        return {content.split}
-    found = names.splits_in(content.array) or names.splits_in_file_name(_title(content))
-    steps = content.folder.steps[0 if top_counts else 1 :]
-    for distance, step in enumerate(reversed(steps)):
-        if step not in shared or (distance == 0 and names.is_only_a_split(step)):
-            found = found or names.splits_in(step)
-    return found
-
-
-def _likely_splits(some: Sequence[Images]) -> set[str]:
-    return {split for i in some for split in _named_splits(i, {i.folder.steps[0]}) or [TRAIN]}
-
-
 def _shared_steps(every: Sequence[Images]) -> set[str]:
     paths = {images.folder.steps for images in every}
     return set.intersection(*map(set, paths)) if paths else set()
-
-
-def _title(content: Content) -> str:
-    is_folder = content.file.path == content.folder.path
-    return content.folder.steps[-1] if is_folder else content.file.name
 
 
 def _in_order(members: list[Used]) -> list[Images]:
@@ -262,33 +196,47 @@ def _evidence_for(
     supplied = {one.split for one in used}
     label_files = {file for one in used for file in one.images.label_files}
     used_files = {one.images.file for one in used}
-    patterns = set()
-    for images in _images(listing.contents):
-        home = home_of(images)
-        patterns.add((home, _pattern(_title(images))))
+    used_names = {file.path for file in used_files}
+    homes, patterns = set(), set()
+    for images in images_in(listing.contents):
+        homes.add(home := home_of(images))
+        patterns.add((home, _pattern(title_of(images))))
         for path in images.part.name, *(file.path for file in images.label_files):
             patterns.add((home, _pattern(os.path.relpath(path, images.folder.path or "."))))
+
+    def is_named_like_a_used_file(other: Unused) -> bool:
+        own = [os.path.relpath(other.fault.file or other.file.path, other.folder.path or ".")]
+        if other.file not in used_files:
+            own.append(other.file.name)
+        if (shorter := os.path.splitext(other.file.path)[0]) not in used_names:
+            own += [os.path.basename(shorter)] if "." in os.path.basename(shorter) else []  # .part
+        is_file = other.file != other.folder.as_file()
+        return is_file and any((home_of(other), _pattern(name)) in patterns for name in own)
 
     def has_evidence(other: Unused) -> bool:
         if other.why in (Why.REDUNDANT, Why.LEFT_OUT) or other.file in label_files:
             return True
-        inner = os.path.relpath(other.fault.file or other.file.path, other.folder.path or ".")
-        own_names = [inner] if other.file in used_files else [inner, other.file.name]
-        own = {(home_of(other), _pattern(name)) for name in own_names}
-        if other.file.path != other.folder.path and not own.isdisjoint(patterns):
+        if not supplied or is_named_like_a_used_file(other):
             return False
-        if not listing.searched and not other.array and other.file.suffix != ".npy":
-            return False
-        stem, dot, _ = _title(other).partition(".")
-        has_data_suffix = not dot or other.file.suffix in formats.SUFFIXES
-        is_script = other.fault.message == "looks like text"
-        is_a_split = names.is_only_a_split(stem) or (dot and names.is_only_data(stem))
-        may_be_data = is_a_split and has_data_suffix and not is_script and not other.array
-        if is_stated or not (other.why == Why.UNUSABLE or may_be_data):
-            return bool(supplied)
-        return (_named_splits(other, shared) or {TRAIN}) <= supplied
+        if not listing.searched and other.file not in used_files:
+            return other.why == Why.OTHER and other.file.suffix == ".npy"  # A pattern caught it.
+        if is_stated or home_of(other) not in homes or not _may_be_data(other):
+            return True
+        return (named_splits(other, shared) or {TRAIN}) <= supplied
 
     return has_evidence
+
+
+def _may_be_data(other: Unused) -> bool:
+    """True of what is called `test.h5`, or `test` if it is no script, whatever it holds."""
+    stem, dot, _ = title_of(other).partition(".")
+    if other.why == Why.UNUSABLE or other.array:
+        return other.why == Why.UNUSABLE
+    if dot:
+        return other.why != Why.UNRELATED and (
+            names.is_only_a_split(stem) or names.is_only_data(stem)
+        )
+    return names.is_only_a_split(stem) and other.fault.message != "looks like text"
 
 
 def _pattern(path: str) -> tuple[str, ...]:
@@ -298,8 +246,12 @@ def _pattern(path: str) -> tuple[str, ...]:
 
 def _refuse_gaps(listing: Listing, used: list[Used], is_stated: bool) -> None:
     """The names of an edition's batches, and `-of-N` names, say what else must be there."""
-    files = [images.file for images in _images(listing.contents) if not _is_shard(images)]
-    batches = [i.file for i in _images(listing.contents) if _is_batch(i)]
+    files = [images.file for images in images_in(listing.contents) if not images.is_shard]
+    batches = [
+        i.file
+        for i in images_in(listing.contents)
+        if is_batch(i.file) and not isinstance(i.part, Pictures)
+    ]
     begun = {split for file in batches for split in names.splits_in_file_name(file.name)}
     supplied = {one.split for one in used}
     missing = [
@@ -356,13 +308,16 @@ def _refuse_merging(split: str, members: list[Used], used: list[Used]) -> None:
 
 def _series_of(one: Used) -> object:
     images = one.images
-    if isinstance(images.part, Pictures) or (_is_shard(images) and images.split):
+    if isinstance(images.part, Pictures) or (images.is_shard and images.split):
         return images.folder.path
     # Files that the user named may lie anywhere, but not in the folders of different splits.
-    folder = (
-        sorted(names.splits_in(images.folder.steps[-1])) if one.is_named else images.folder.path
-    )
+    folder = _telling_steps(images) if one.is_named else images.folder.path
     return str(folder), names.series_of(images.file.name), names.series_of(images.array)
+
+
+def _telling_steps(images: Images) -> list[str]:
+    steps = re.split(r"[/\\]", images.folder.path)
+    return [step for step in steps if names.splits_in(step) or names.may_be_held_out(step)]
 
 
 def _has_several(images: Images, used: list[Used]) -> bool:
@@ -378,10 +333,15 @@ def _undecided(undecided: list[Used], used: list[Used]) -> CifarError:
     return CifarError(f"its name does not say clearly which split it is{rest}", hint, first)
 
 
-def _own_splits(firsts: Iterable[Images]) -> Iterator[str]:
+def _own_splits(firsts: Collection[Images]) -> Iterator[str]:
+    """A name for each: that of a folder which sets it apart, or else its own."""
     times: Counter[str] = Counter()
+    steps = Counter(step for images in firsts for step in set(_telling_steps(images)))
     for images in firsts:
-        name = names.own_split(re.sub(r"-[0-9]+-of-.*", "", _title(images)))
+        apart = [step for step in _telling_steps(images) if steps[step] == 1 < len(firsts)]
+        name = names.own_split(
+            apart[-1] if apart else re.sub(r"-[0-9]+-of-.*", "", title_of(images))
+        )
         times[name.lower()] += 1
         yield name if times[name.lower()] == 1 else f"{name}_{times[name.lower()]}"
 
@@ -397,20 +357,3 @@ def _naming(used: list[Used], split_of: Callable[[Used], str | None]) -> str:
             in_archive |= path != file.path and file.storage is not LOCAL
             arguments.append(f"{split_of(one)}={path}")
     return f"{'unpack the archive here and ' if in_archive else ''}{again_with(arguments)}"
-
-
-def _images(contents: Iterable[Content]) -> list[Images]:
-    return [content for content in contents if isinstance(content, Images)]
-
-
-def _unused(contents: Iterable[Content]) -> list[Unused]:
-    return [content for content in contents if isinstance(content, Unused)]
-
-
-def _is_shard(images: Images) -> bool:
-    return isinstance(images.part, Shard)
-
-
-def _is_batch(images: Images) -> bool:
-    is_file = not isinstance(images.part, Pictures) and not _is_shard(images)
-    return is_file and bool(BATCH_NAME.fullmatch(images.file.role))

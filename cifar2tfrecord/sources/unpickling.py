@@ -54,7 +54,10 @@ def load(file: File) -> dict[str, Any]:
                 raise CifarError("the pickle has tuples as keys, as no batch does") from None
             raise CifarError("the pickle is damaged or cut short", REFETCH) from error
         if not isinstance(content, dict):
-            raise CifarError("the pickle holds no dictionary, as CIFAR's do")
+            raise CifarError(
+                "the pickle holds no dictionary, as CIFAR's do",
+                'save it as {"data": images, "labels": labels}',
+            )
         if stream.read(1):
             raise CifarError("more data follows the end of the pickle")
         return {as_text(k): value for k, value in content.items() if not isinstance(k, int | float)}

@@ -1,5 +1,6 @@
 """One module, and one row of the table, for each form in which people have their images."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 
 from ...core.errors import blaming
@@ -83,7 +84,7 @@ def kind_of(file: File, is_named: bool = False) -> str:
     if may_be_rows and expected in (None, ROWS) and rows.has_whole_rows(file):
         return ROWS
     # A file whose start is damaged is still best explained as what it was meant to be.
-    is_meant_as_rows = is_named or ("batch" in file.role and rows.BATCH_NAME.fullmatch(file.role))
+    is_meant_as_rows = is_named or ("batch" in file.role and rows.is_batch(file))
     return kind or expected or (ROWS if is_meant_as_rows else UNKNOWN)
 
 
@@ -96,7 +97,7 @@ def explain(file: File, folder: Folder, kind: str) -> Unused:
         why = Why.UNUSABLE
     elif is_named_as_ours and kind == filetypes.TEXT:
         why = Why.BROKEN
-    elif file.suffix in SUFFIXES:
+    elif file.suffix in SUFFIXES or os.path.splitext(file.role)[0].endswith(SUFFIXES):  # .part
         why = Why.OTHER
     else:
         why = Why.UNRELATED

@@ -20,9 +20,9 @@ _CORRUPTION = re.compile(
     r"(gaussian|shot|impulse|speckle)_noise|(defocus|glass|motion|zoom|gaussian)_blur|snow|frost"
     r"|fog|brightness|contrast|elastic_transform|pixelate|jpeg_compression|spatter|saturate"
 )
-_IMAGE_WORD = re.compile(r"x|data|images?|imgs?|features|inputs?|pixels")
-_LABEL_WORD = re.compile(r"y|labels?|lbls?|targets?|class|category|fine|coarse")
-_CLASS_NAMES = {
+_IMAGE_WORD = re.compile(r"xs?|data|images?|imgs?|features|inputs?|pixels")
+_LABEL_WORD = re.compile(r"ys?|gt|labels?|lbls?|targets?|class|category|fine|coarse")
+CLASS_NAMES = {
     LABEL: ("fine_label_names", "label_names", "class_names", "classes"),
     COARSE_LABEL: ("coarse_label_names",),
 }
@@ -48,8 +48,15 @@ class NamedArray:
 
     @property
     def is_images(self) -> bool:
-        is_mean = self.array.dtype.kind == "f" and names_something_else(self.name)
+        is_mean = self.array.dtype.kind == "f" and not {"mean", "std"}.isdisjoint(self.words)
         return self.array.shape[1:] in IMAGE_SHAPES and not is_mean
+
+    @property
+    def may_be_images(self) -> bool:
+        """Also those of another shape, such as grey ones."""
+        shape = self.array.shape
+        is_flat = bool(shape) and shape[-1] >= 28 * 28 and shape[-1] % 16 == 0
+        return self.is_images or len(shape) > 2 or (is_flat and self.has_image_word)
 
     @property
     def is_labels(self) -> bool:
@@ -80,7 +87,7 @@ class _Scope:
             has_integers = any(array.array.dtype.kind in "iu" for array in self.arrays)
             return [array for array in self.arrays if array is not images and has_integers]
         if alike := self.labels.get(images.subject):
-            return [a for a in alike if a.file.folder == images.file.folder] or alike
+            return alike
         if _CORRUPTION.fullmatch(images.name.lower()):
             return self.labels.get((), [])
         # The only images may have a longer or a shorter name than their labels.
@@ -99,8 +106,8 @@ class _Scope:
         found = {}
         for named in self.arrays:
             is_text = named.array.dtype.kind in "SU" and len(named.array.shape) == 1
-            for key in _CLASS_NAMES:
-                if is_text and named.name in _CLASS_NAMES[key]:
+            for key in CLASS_NAMES:
+                if is_text and named.name in CLASS_NAMES[key]:
                     found[key] = Names(_read_names(named), named.file.path)
         return found
 
@@ -144,7 +151,15 @@ def pair_loose(
     folder: Folder,
 ) -> Iterator[Content]:
     """For .npy files, whose labels are sought among those `named` and then those `beside` them."""
-    return _pair(arrays, [_Scope(named), _Scope(beside)], folder, None)
+    given = _Scope(named)
+    if named is not beside and len(named) == 2 and len(given.images) == 1 and given.labels:
+        # The user gave these two together, so their names need only not contradict each other.
+        [images], [[labels]] = given.images, given.labels.values()
+        if len(splits_in(images.name) | splits_in(labels.name)) < 2:
+            given.labels = {images.subject: [labels]}
+            return _pair(arrays, [given, _Scope(beside)], folder, None)
+    near = [array for array in named if array.file.folder == arrays[0].file.folder]
+    return _pair(arrays, [_Scope(near), _Scope(beside)], folder, None)
 
 
 def _pair(
@@ -153,7 +168,7 @@ def _pair(
     is_one_file = container and container.suffix != ".npz" and len(scopes[0].images) == 1
     candidates = {}
     for named in arrays:
-        if named.is_images or len(named.array.shape) > 2 or named.has_image_word:
+        if named.may_be_images:
             found = (scope.candidates_for(named) for scope in scopes)
             candidates[named] = [] if named.is_labels else next(filter(None, found), [])
     sharers = Counter(a for images, some in candidates.items() if images.is_images for a in some)
@@ -200,13 +215,17 @@ def _explain(named: NamedArray, has_labels: bool, scope: _Scope, folder: Folder)
     if named.is_images:
         others = listed([str(array) for array in scope.arrays[:20] if not array.is_images])
         is_data = named.has_image_word or splits_in(named.name) or splits_in(folder.steps[-1])
-        why = Why.BROKEN if is_data else Why.OTHER if dtype.kind == "f" else Why.UNUSABLE
+        if dtype.kind == "f":  # It may be a model's weights, or a normalized copy of used images.
+            why = Why.UNUSABLE if is_data else Why.OTHER
+        else:
+            why = Why.BROKEN if is_data else Why.UNUSABLE
         reason = f"has no labels that are named like it; with it there is {others}"
         return unused(why, named.file, folder, reason, _NAME_THEM_ALIKE)
     if has_labels:
         reason = f"the images are {dtype} {shape}"
         return unused(Why.UNUSABLE, named.file, folder, reason, SHAPES_HINT)
-    reason = f"holds {dtype} {shape}, which is neither images nor the labels of any"
+    what = "and no images are named like it" if named.is_labels else "not 32x32 RGB images"
+    reason = f"holds {dtype} {shape}, {what}"
     return unused(Why.OTHER, named.file, folder, reason, f"{SHAPES_HINT}; {_NAME_THEM_ALIKE}")
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from ...core.block import BLOCK_RECORDS, COARSE_LABEL, LABEL, Block
 from ...core.dataset import LabelledPart
 from ...core.errors import CifarError, blaming
-from ...core.splits import is_only_a_split, splits_in
+from ...core.splits import is_only_a_split, own_split, splits_in
 from ...core.text import listed
 from ...records import pictures
 from ...system.scratch import Scratch
@@ -94,10 +94,10 @@ def _content(file: File, folder: Folder) -> Content:
         names = {key: _names(schema, name) for key, name in labels.items()}
         class_names = {key: Names(cleaned(some), file.path) for key, some in names.items() if some}
         part = Parquet(file, table, column, labels)
-        return Images(part, file, folder, split=_split(table), class_names=class_names)
+        return Images(part, file, folder, split=_split(table, file), class_names=class_names)
 
 
-def _split(table: Any) -> str | None:
+def _split(table: Any, file: File) -> str | None:
     """The split that a column of that name gives to every row."""
     if "split" not in table.schema_arrow.names:
         return None
@@ -105,7 +105,11 @@ def _split(table: Any) -> str | None:
     if len(values) > 1:
         hint = "save a file for each, such as train.parquet, with table[table['split'] == name]"
         raise CifarError(f"has a split column with several values: {listed(values)}", hint)
-    return splits_in(values[0]).pop() if is_only_a_split(values[0]) else None
+    split = splits_in(values[0]).pop() if is_only_a_split(values[0]) else own_split(values[0])
+    if splits_in(file.name) - {split}:
+        hint = "rename the file, or drop the column"
+        raise CifarError(f"has a split column that says {values[0]:.40}, unlike its name", hint)
+    return split
 
 
 @contextmanager

@@ -10,14 +10,16 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.block import MAX_CLASSES
 from ...core.errors import REFETCH, CifarError
 from ...system.scratch import Extent, Scratch
 from ...system.storage import CHUNK_BYTES, File
 from .. import unpickling
+from ..classnames import MAX_NAME_LENGTH
 from ..contents import Content, Folder, Unused, Why, one_by_one
 from ..unpickling import Call, Skipped
 from .arrays import Array, StoredArray
-from .pairing import NamedArray, pair_in_file
+from .pairing import CLASS_NAMES, NamedArray, pair_in_file
 
 
 def find(
@@ -38,7 +40,9 @@ def _contents(file: File, folder: Folder, scratch: Scratch) -> Iterator[Content]
     for name, value in values.items():
         with suppress(ValueError, TypeError, OverflowError):
             inner = File(f"{file.path}/{name[:80]}", file.storage)
-            arrays.append(NamedArray(name[:80], inner, reader.array(value)))
+            is_names = any(name in some for some in CLASS_NAMES.values())
+            array = _texts(value) if is_names else reader.array(value)
+            arrays.append(NamedArray(name[:80], inner, array))
     yield from pair_in_file(arrays, file, folder)
 
 
@@ -75,6 +79,16 @@ class _ArrayReader:
         if size != array.nbytes:
             raise ValueError
         return array
+
+
+def _texts(value: Any) -> NDArray[np.str_]:
+    if not isinstance(value, list) or not all(
+        isinstance(text, str | bytes | Call) for text in value
+    ):
+        raise ValueError
+    return np.array(
+        [unpickling.as_text(text)[: 2 * MAX_NAME_LENGTH] for text in value[: MAX_CLASSES + 1]], str
+    )
 
 
 def _array_fields(value: object) -> tuple[object, Any, object, bool]:

@@ -10,12 +10,12 @@ from itertools import islice
 import numpy as np
 
 from ...core.block import COARSE_LABEL, LABEL, Block
-from ...core.dataset import LabelledPart, Part
+from ...core.dataset import LabelledPart
 from ...core.errors import CifarError, blaming
 from ...core.splits import TRAIN, is_only_a_split, names_something_else, original_of, splits_in
 from ...core.text import listed, natural_order
 from ...records import filetypes, pictures
-from ...system.storage import File, Storage
+from ...system.storage import Storage
 from ..classnames import cleaned, tidy
 from ..contents import Content, Folder, Images, Unused, Why
 
@@ -78,11 +78,10 @@ class Pictures(LabelledPart):
                 if original in names and folder.file(name).has_bytes_of(folder.file(original)):
                     yield folder.file(name).path, original
 
-    def has_files_of(self, other: Part) -> bool:
-        def files(part: Pictures) -> list[tuple[str, str]]:
-            return [(folder.steps[-1], folder.pictures) for folder in part._classes]
-
-        return isinstance(other, Pictures) and files(self) == files(other)
+    def file_names(self) -> tuple[tuple[str, str], ...]:
+        return tuple(
+            (folder.steps[-1], folder.pictures) for folder in self._classes if folder.pictures
+        )
 
     def _paths(self, start: int) -> Iterator[str]:
         for folder, count in zip(self._classes, self._counts, strict=True):
@@ -100,6 +99,8 @@ def find(folders: Sequence[Folder], is_alone: bool) -> Iterator[Content]:
     """`folders` is a whole tree, from its top. `is_alone` says that it holds no other data."""
     faults = {folder.steps: _first_fault(folder) for folder in folders if folder.pictures}
     ours = [steps for steps, fault in faults.items() if fault is None]
+    if not is_alone:  # Then samples/epoch_1 and its like are no classes.
+        ours = [steps for steps in ours if not any(map(names_something_else, steps[1:-1]))]
     by_steps = {folder.steps: folder for folder in folders}
     used: set[Steps] = set()
     for root, members in _by_split(ours, [*by_steps], len(folders[0].steps)).items():
@@ -108,10 +109,10 @@ def find(folders: Sequence[Folder], is_alone: bool) -> Iterator[Content]:
             with blaming(top.path):
                 classes, levels = _classes(top, [by_steps[steps] for steps in members], ours)
                 if len(classes) > 1 or (classes and (is_alone or splits_in(root[-1]))):
-                    yield Images(Pictures(top.path, classes, levels), _as_file(top), top)
+                    yield Images(Pictures(top.path, classes, levels), top.as_file(), top)
                     used.update(folder.steps for folder in classes)
         except CifarError as fault:
-            yield Unused(Why.BROKEN if len(ours) > 1 else Why.UNUSABLE, fault, _as_file(top), top)
+            yield Unused(Why.BROKEN if len(ours) > 1 else Why.UNUSABLE, fault, top.as_file(), top)
     for steps, first_fault in faults.items():
         if steps not in used:
             yield _left_over(by_steps[steps], first_fault, has_classes=bool(used))
@@ -200,7 +201,7 @@ def _with_unnamed_pictures(folder: Folder) -> Folder:
 
 def _left_over(folder: Folder, fault: CifarError | None, has_classes: bool) -> Unused:
     """A chart may lie anywhere. A picture of our size, or a broken one, has to have a class."""
-    if names_something_else(folder.steps[-1]) and len(folder.steps) > 1:
+    if any(map(names_something_else, folder.steps[1:])):
         why = Why.UNRELATED if fault else Why.OTHER
     elif fault and (not has_classes or "expected 32x32" in fault.message):
         why = Why.OTHER if len(folder.steps) > 1 else Why.UNRELATED
@@ -212,7 +213,7 @@ def _left_over(folder: Folder, fault: CifarError | None, has_classes: bool) -> U
     elif fault is None:
         message = "its pictures are not in a folder for each class"
         fault = CifarError(message, _LABELS_ELSEWHERE, folder.path)
-    return Unused(why, fault, _as_file(folder), folder)
+    return Unused(why, fault, folder.as_file(), folder)
 
 
 def _first_fault(folder: Folder) -> CifarError | None:
@@ -231,10 +232,6 @@ def _first_fault(folder: Folder) -> CifarError | None:
 
 def _names(folder: Folder) -> list[str]:
     return folder.pictures.split("/") if folder.pictures else []
-
-
-def _as_file(folder: Folder) -> File:
-    return File(folder.path, folder.storage)
 
 
 def _content(storage: Storage, path: str) -> bytes:

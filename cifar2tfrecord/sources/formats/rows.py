@@ -51,6 +51,10 @@ def find(
     yield from one_by_one(files, folder, lambda file: [Images(Rows(file, layout()), file, folder)])
 
 
+def is_batch(file: File) -> bool:
+    return bool(BATCH_NAME.fullmatch(file.role))
+
+
 def missing_batches(batches: Sequence[File]) -> list[str]:
     """What an edition with these files lacks."""
     if not batches:
@@ -102,7 +106,7 @@ def _count_rows(file: File, layout: tuple[str, ...]) -> int:
         return rows
     if has_whole_rows(file):
         hint = "its size would fit the other CIFAR layout; convert each data set by itself"
-    elif BATCH_NAME.fullmatch(file.role):
+    elif is_batch(file):
         hint = REFETCH
     else:
         hint = "it is in no other known format either; a row is a label and 3,072 pixel bytes"
