@@ -138,7 +138,7 @@ def _ignored(files: Sequence[Ignored]) -> Iterator[str]:
 def _is_standard(split: str, paths: list[str]) -> bool:
     """Whether the files are an edition's own batches for that split."""
     stems = [os.path.basename(path).lower().removesuffix(".bin") for path in paths]
-    return stems in _STANDARD_BATCHES.get(split, [])
+    return stems in _STANDARD_BATCHES.get(split, []) and not os.path.isdir(paths[0])
 
 
 def _duplicates(found: Duplicates) -> str:
