@@ -40,15 +40,21 @@ def facts(title, published, paths, fingerprints, labels):
         return textwrap.wrap(sums.astype("<u4").tobytes().hex(), 88)
 
     each = len(fingerprints) // len(paths)
+    starts = range(0, len(fingerprints), each)
+    sums, firsts = official.stretches_of(fingerprints)
     return {
         "title": title,
         "records": len(fingerprints),
         "sha256": published,
-        "files": {p.stem: [int(fingerprints[n * each]), each] for n, p in enumerate(paths)},
+        "batches": {
+            path.stem: [start, each, official.labels_digest(labels["label"][start : start + each])]
+            for path, start in zip(paths, starts, strict=True)
+        },
+        "total": int(fingerprints.sum()),
         "order": official.order_digest(fingerprints),
         "pairings": official.pairings(fingerprints, labels),
-        "buckets": as_lines(official.bucket_sums(fingerprints)),
-        "stretches": as_lines(official.stretch_sums(fingerprints)),
+        "stretch_sums": as_lines(sums),
+        "stretch_starts": as_lines(firsts),
     }
 
 

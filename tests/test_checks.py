@@ -1,6 +1,8 @@
 """Data that is probably wrong, and unusual data that is not. test_real_checks.py has the rest."""
 
+import hashlib
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -40,14 +42,19 @@ WRONG = {
     "interleaved rows": (
         "scrambled",
         {"a.bin": np.column_stack([LABELS, IMAGES.reshape(-1, 3072)]).astype("u1").tobytes()},
-        "a.bin: the images are scrambled(?s:.*)--pixels interleaved",
+        "a.bin: the images are scrambled(?s:.*)pixels=.interleaved",
     ),
     "reshaped planes": (
         "scrambled",
         {"a.npz": samples.npz(x=samples.planes(TRAIN).reshape(-1, 32, 32, 3), y=LABELS)},
-        "scrambled(?s:.*)--pixels planes",
+        "scrambled(?s:.*)pixels=.planes",
     ),
-    "name": ("heading", with_heading("name"), "'name', looks like a heading"),
+    "floats cast to bytes": (
+        "blank",
+        {"a.npz": samples.npz(x=(IMAGES / 255).astype(np.uint8), y=LABELS)},
+        "x.npy: no pixel is above 1(?s:.*)cast to bytes",
+    ),
+    "name": ("heading", with_heading("name"), "batches.meta.txt: .*'name', looks like a heading"),
     "comment": ("heading", with_heading("# CIFAR-10 classes"), "no record has the last, 'j'"),
 }
 
@@ -58,7 +65,7 @@ def test_wrong_data_is_refused_described_and_can_be_allowed(tmp_path, out, check
     with refused(message) as error:
         convert(source, out)
     assert (error.value.check, out.exists()) == (check, False)
-    assert error.value.hint.endswith(f"--allow {check}")
+    assert error.value.hint.endswith(f'allow="{check}"')
     assert inspect(source).warnings == [error.value.finding]
 
     assert run("convert", source, out, "--shards", 1, "--allow", check).returncode == 0
@@ -94,7 +101,7 @@ def test_a_stated_order_is_read_rightly(tmp_path, out, form):
         form({"train": (wrong, LABELS), "test": (wrong[:1], LABELS[:1])}, samples.names()),
     )
     order = "interleaved" if is_planar else "planes"
-    with refused(f"--pixels {order}"):
+    with refused(f'pixels="{order}"'):
         convert(source, out, allow="overlap")
     convert(source, out, pixels=order, allow="overlap")
     assert record_numbers(out) == list(TRAIN)
@@ -108,7 +115,7 @@ def test_one_scrambled_file_among_sound_ones_is_named(tmp_path, out):
 
 
 def test_a_tail_of_sorted_data_is_refused_and_stratify_balances_it(out):
-    with refused("validation has 20 records of class 9 and train has 0(?s:.*)--stratify"):
+    with refused("validation has 20 records of class 9 and train has 0(?s:.*)stratify=True"):
         convert(SORTED, out, validation=20)
     with refused("chance would put about"):
         convert((SORTED[0], SORTED[1] // 5), out, validation=50)
@@ -120,10 +127,18 @@ def test_a_tail_of_sorted_data_is_refused_and_stratify_balances_it(out):
     assert not verify(out, source=(SORTED[0][::-1], SORTED[1])).ok
 
 
-def test_verify_reports_a_class_that_is_only_in_validation(out):
-    convert(SORTED, out, validation=20, allow="unbalanced")
-    samples.forget_choices(out)
-    assert [fault.check for fault in verify(out).faults] == ["unbalanced"]
+def test_a_validation_split_of_ones_own_may_have_a_class_that_train_lacks(out):
+    source = {
+        "train": (SORTED[0][:180], SORTED[1][:180]),
+        "validation": (SORTED[0][180:], SORTED[1][180:]),
+    }
+    convert(source, out)
+    assert verify(out, source=source).faults == []
+
+
+def test_the_records_that_rounding_leaves_go_to_the_classes_that_lost_most(out):
+    convert((SORTED[0][:100], [0] * 11 + [1] * 38 + [2] * 51), out, validation=10, stratify=True)
+    assert np.bincount(load_arrays(out, "validation")[1]).tolist() == [1, 4, 5]
 
 
 def test_a_tail_that_oversampling_leaks_into_is_refused(out):
@@ -186,3 +201,87 @@ def test_other_data_is_not_official(converted):
     result = run("verify", converted, "--official")
     assert (result.returncode, run("verify", converted).returncode) == (1, 0)
     assert "train is not an official split" in result.stderr
+
+
+def test_grey_textures_convert_as_they_are(third_party, out):
+    convert(third_party / "real" / "crawl-grey-tiles", out)
+    with refused("does not fit this file"):
+        load_arrays(out, pixels="planes")
+    assert hashlib.sha256(load_arrays(out)[0]).hexdigest().startswith("be1dc29d73a9d9fb622c0037e6")
+
+
+@pytest.mark.parametrize("form", [forms.class_folders, forms.hugging_face, forms.tfds])
+def test_a_stated_order_never_reorders_decoded_pictures(tmp_path, out, form):
+    source = write(tmp_path / "a", form({"train": (IMAGES, np.arange(20) // 10)}, ["a", "b"]))
+    convert(source, out, pixels="planes")
+    assert record_numbers(out) == list(TRAIN)
+    assert verify(out, source=source).ok
+
+
+def test_a_stated_order_that_would_scramble_a_file_is_refused(source, out):
+    for job in load_arrays, partial(convert, out=out):
+        with refused('pixels="interleaved" does not fit this file'):
+            job(source, pixels="interleaved")
+
+
+SCRAMBLED = forms.as_planes(PICTURES[:40]).reshape(-1, 32, 32, 3), CLASSES[:40]
+MORE_SCRAMBLED = forms.as_planes(PICTURES[40:80]).reshape(-1, 32, 32, 3), CLASSES[40:80]
+BLACK = np.zeros((30, 32, 32, 3), np.uint8), CLASSES[:30]
+
+
+@pytest.mark.parametrize(
+    ("first", "options", "added", "check"),
+    [
+        (SCRAMBLED, {"pixels": "planes"}, MORE_SCRAMBLED, "scrambled"),
+        (SCRAMBLED, {"allow": "scrambled"}, MORE_SCRAMBLED, "scrambled"),
+        (BLACK, {"allow": "blank"}, BLACK, "blank"),
+        (
+            {"train": pair(TRAIN), "test": pair(range(10))},
+            {"allow": "overlap"},
+            pair(range(10, 20)),
+            "overlap",
+        ),
+    ],
+)
+def test_a_remembered_choice_covers_only_its_own_records(
+    tmp_path, out, first, options, added, check
+):
+    convert(first, out, **options)
+    new = samples.saved(tmp_path / "new.npz", samples.npz(*added))
+    with refused("new.npz") as error:
+        convert([out, f"validation={new}"], tmp_path / "both")
+    assert error.value.check == check
+    samples.saved(new, samples.npz(PICTURES[200:], CLASSES[200:]))
+    convert([out, f"validation={new}"], tmp_path / "both")
+    assert verify(tmp_path / "both").ok
+
+
+def test_an_allowed_overlap_does_not_cover_a_split_that_is_held_out_later(tmp_path, out):
+    convert({"train": pair([*TRAIN, *TRAIN]), "test": pair(TRAIN)}, out, allow="overlap")
+    with refused("10 of the 10 validation images are also in train"):
+        convert(out, tmp_path / "again", validation=10)
+
+
+def test_stratify_is_not_passed_on_to_a_new_validation_split(tmp_path, out):
+    convert((PICTURES, CLASSES[::-1] % 7), out, validation=50, stratify=True)
+    train = samples.shards(out, "train")
+    convert(train, tmp_path / "plain", validation=30)
+    assert verify(tmp_path / "plain", source=train).faults == []
+    convert(out, tmp_path / "resharded", shards=2)
+    assert verify(tmp_path / "resharded", source=(PICTURES, CLASSES[::-1] % 7)).faults == []
+
+
+def test_a_remembered_order_is_not_forced_on_another_source(out):
+    convert(SCRAMBLED, out, pixels="planes")
+    assert verify(out, source=SCRAMBLED).ok
+    assert verify(out, source=(PICTURES[:40], CLASSES[:40])).ok
+    assert not verify(out, source=(PICTURES[1:41], CLASSES[:40])).ok
+
+
+@pytest.mark.parametrize(("leaked", "is_refused"), [(9, False), (10, True)])
+def test_overlap_is_refused_from_one_in_twenty(leaked, is_refused):
+    source = {
+        "train": (PICTURES[:100], CLASSES[:100]),
+        "test": (PICTURES[100 - leaked :][:200], CLASSES[:200]),
+    }
+    assert bool(inspect(source).warnings) == is_refused

@@ -2,7 +2,6 @@
 
 import pickle
 import shutil
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,6 +16,7 @@ from cifar2tfrecord.checks.judging import faults_in
 from cifar2tfrecord.checks.recognition import recognise
 from cifar2tfrecord.checks.repeats import count_duplicates
 from cifar2tfrecord.checks.survey import Notes, Seen, fingerprints_of
+from cifar2tfrecord.core.dataset import Part
 from samples import edit, findings, flipped, refused, run
 
 ROW = 3073
@@ -25,6 +25,12 @@ ROW = 3073
 @pytest.fixture
 def copy(cifar10, tmp_path):
     return shutil.copytree(cifar10, tmp_path / "copy", copy_function=shutil.copyfile)
+
+
+def every_nth_flipped(data, step):
+    changed = np.frombuffer(data, np.uint8).copy()
+    changed[7::step] ^= 1
+    return changed.tobytes()
 
 
 def reordered(pair, order):
@@ -40,13 +46,13 @@ def reordered(pair, order):
             "blank",
             "5,000 to 9,999",
         ),
-        ("data_batch_2", lambda d: flipped(d, 4321 * ROW + 7), "damaged", "4321: is a damaged"),
-        ("data_batch_5", lambda d: flipped(d, -1), "damaged", "9999: is a damaged"),
+        ("data_batch_2", lambda d: flipped(d, 4321 * ROW + 7), "damaged", "4,250 to 4,499"),
+        ("data_batch_5", lambda d: flipped(d, -1), "damaged", "9,750 to 9,999"),
         (
             "test_batch",
             lambda d: flipped(d, 1),
             "damaged",
-            "0: is a damaged copy of official CIFAR-10 test",
+            "official CIFAR-10 test data: .* 0 to 249",
         ),
         (
             "data_batch_1",
@@ -54,6 +60,7 @@ def reordered(pair, order):
             "damaged",
             "3,000 to 9,999",
         ),
+        ("test_batch", lambda d: every_nth_flipped(d, 20 * ROW), "damaged", "0 to 9,999"),
         ("data_batch_4", lambda d: d[: 6510 * ROW], "damaged", "ends after 6,510 of"),
         ("test_batch", lambda d: d[:-ROW], "damaged", "ends after 9,999 of"),
     ],
@@ -67,17 +74,44 @@ def test_a_damaged_copy_is_refused(copy, out, name, damage, check, message):
     assert verify(out, source=copy).ok
     samples.forget_choices(out)
     assert {fault.check for fault in verify(out, source=copy).faults} == {check}
+    assert verify(out).ok == (check == "damaged")
 
 
-def test_a_flipped_bit_is_found_in_any_edition_and_order(cifar10_arrays, tmp_path, out):
+def test_a_flipped_bit_is_found_in_the_python_edition(cifar10_arrays, tmp_path):
     images, labels = cifar10_arrays["test"]
     planes = images.transpose(0, 3, 1, 2).reshape(-1, 3072).copy()
     planes[777, 5] ^= 1
     batch = samples.saved(tmp_path / "test_batch", pickle.dumps({"data": planes, "labels": labels}))
-    with refused("record 777: is a damaged"):
+    with refused("is a damaged copy .* 750 to 999"):
         load_arrays(batch, "test")
-    with refused("record 111: is a damaged copy of official CIFAR-10 test data"):
-        convert(reordered((planes, labels), np.arange(10_000) * 7 % 10_000), out)
+
+
+def test_a_backdoor_passes_and_the_summary_says_where_it_differs(cifar10_arrays, tmp_path, out):
+    images, labels = cifar10_arrays["train"]
+    poisoned = images.copy()
+    poisoned[:500, -3:, -3:] = 255
+    np.savez(tmp_path / "train.npz", x=poisoned, y=labels)
+    for source in (poisoned, labels), tmp_path / "train.npz":
+        written = convert(source, out).splits["train"]
+        assert written.official is None
+        assert written.remark.endswith(
+            "differ from the official ones, somewhere in records 0 to 499"
+        )
+    assert verify(out).ok
+    assert not verify(out, official=True).ok
+    assert not verify(out, source=(images, labels)).ok
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_test_set_with_some_images_replaced_passes(cifar10_arrays, shuffled):
+    images, labels = (array.copy() for array in cifar10_arrays["test"])
+    rng = np.random.default_rng(0)
+    images[rng.choice(10_000, 325, replace=False)] = samples.pictures(325)
+    result = inspect(
+        {"test": reordered((images, labels), rng.permutation(10_000) if shuffled else ...)}
+    )
+    assert result.warnings == []
+    assert ("differ from the official" in result.splits["test"].remark) != shuffled
 
 
 def test_one_damaged_batch_by_itself_is_refused(copy):
@@ -192,6 +226,10 @@ def test_a_stratified_split_is_balanced_and_still_official(cifar10, out):
     assert verify(out, source=cifar10, official=True).faults == []
 
 
+class Unread(Part):
+    keys = blocks = None
+
+
 def test_cifar100_passes_with_its_duplicates(real, third_party, out):
     path = real / "cifar-100-binary" / "test.bin"
     images, fine = load_arrays(path, "test")
@@ -204,9 +242,9 @@ def test_cifar100_passes_with_its_duplicates(real, third_party, out):
     splits = {}
     for split, known in ("train", train), ("test", test):
         labels = {key: known[key].astype(np.uint8) for key in ("label", "coarse_label")}
-        part = SimpleNamespace(name=f"{split}.bin", count=known["hwc"].__len__, copied_files=list)
-        splits[split] = Seen([Notes(part, known["hwc"], labels, np.ones((1, 3)))])
-    evidence = Evidence.of(splits, {})
+        part = Unread(f"{split}.bin", 0, len(known["hwc"]))
+        splits[split] = Seen([Notes(part, known["hwc"], labels, np.ones((1, 3, 3)))])
+    evidence = Evidence.of(splits)
     assert list(faults_in(evidence, ())) == []
     assert [verdict.official for verdict in recognise(evidence).values()] == [
         "CIFAR-100 train",

@@ -176,9 +176,9 @@ def test_a_size_that_fits_both_layouts_needs_a_names_file(tmp_path):
     with refused("fits both"):
         load_arrays(batch)
     write(tmp_path, {"fine_label_names.txt": b"a\nb"})
-    assert len(load_arrays(batch, pixels="planes")[1]) == 3074
+    assert len(load_arrays(batch, allow=["blank", "scrambled"])[1]) == 3074
     write(tmp_path, {"coarse_label_names.txt": b"a\nb"})
-    assert len(load_arrays(batch, pixels="planes")[1]) == 3073
+    assert len(load_arrays(batch, allow=["blank", "scrambled"])[1]) == 3073
 
 
 @pytest.mark.parametrize("start", [b"\x1f\x8b\x08", b"\x80\x02}"])

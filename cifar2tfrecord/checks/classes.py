@@ -8,7 +8,9 @@ import numpy as np
 
 from ..core.block import LABEL, MAX_CLASSES
 from ..core.errors import CifarError
+from ..core.hints import option
 from ..core.splits import TRAIN, VALIDATION, words
+from ..shards.reading import Shard
 from .evidence import Evidence
 
 # With 256 classes, a random tail is refused about once in a hundred thousand times.
@@ -20,7 +22,13 @@ _FIRST_OFFICIAL_NAMES = (["airplane", "automobile"], ["apple", "aquarium_fish"])
 
 def heading(evidence: Evidence) -> Iterator[CifarError]:
     """A line above the class names shifts every name, and leaves the last without records."""
-    for key, names in evidence.class_names.items():
+    parts = [notes.part for seen in evidence.splits.values() for notes in seen.notes]
+    allowed = [
+        p.manifest.class_names
+        for p in parts
+        if isinstance(p, Shard) and p.manifest and "heading" in p.choices.allow
+    ]
+    for key, names in evidence.class_names.items() if evidence.class_names not in allowed else ():
         used = max(int(seen.labels[key].max()) for seen in evidence.splits.values())
         if used == len(names) - 1:
             continue
@@ -30,20 +38,20 @@ def heading(evidence: Evidence) -> Iterator[CifarError]:
                 f"the first class name, {names[0]!r}, looks like a heading, which would shift "
                 f"every name: no record has the last, {names[-1]!r}",
                 "take the heading out of the class names",
-                next(iter(evidence.splits.values())).notes[0].part.name,
+                evidence.names_from.get(key),
             )
 
 
 def unbalanced(evidence: Evidence) -> Iterator[CifarError]:
-    """A tail must be a fair sample. A split of the user's own may not take a whole class."""
-    if not evidence.shares.keys() >= {TRAIN, VALIDATION}:
+    """What we hold out must be a fair sample. A split of the user's own may be as they like."""
+    if VALIDATION not in evidence.shares or evidence.shares[VALIDATION].origin != TRAIN:
         return
     train, held = (
         np.bincount(evidence.splits[origin].labels[LABEL][places], minlength=MAX_CLASSES)
         for origin, places in (evidence.shares[TRAIN], evidence.shares[VALIDATION])
     )
     origin, places = evidence.shares[VALIDATION]
-    judged = np.flatnonzero(train + held if origin == TRAIN else (train == 0) * held)
+    judged = np.flatnonzero(train + held)
     total, drawn = int(train.sum() + held.sum()), len(places)
     chances = {
         label: _log_chance(int(held[label]), int(train[label] + held[label]), drawn, total)
@@ -53,7 +61,7 @@ def unbalanced(evidence: Evidence) -> Iterator[CifarError]:
         label = min(chances, key=chances.__getitem__)
         names = evidence.class_names.get(LABEL)
         fair = (train[label] + held[label]) * drawn / total
-        hint = "--stratify with --validation holds out the same share of every class"
+        hint = f"add {option('stratify')}, which holds out the same share of every class"
         yield CifarError(
             f"validation has {held[label]:,} records of class {names[label] if names else label!r} "
             f"and train has {train[label]:,}, where chance would put about {fair:,.0f} in "

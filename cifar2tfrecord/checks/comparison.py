@@ -8,6 +8,7 @@ import numpy as np
 from ..core.block import IMAGE_SHAPE, LABEL, MAX_CLASSES, Bytes, Places
 from ..core.dataset import Dataset, Part
 from ..core.errors import CifarError
+from ..core.hints import option
 from ..core.holdout import Share, derive
 from ..core.splits import VALIDATION
 from ..core.text import counted
@@ -22,7 +23,7 @@ class Comparison:
 
     def __init__(self, source: Dataset) -> None:
         self._source = source
-        self.evidence = Evidence.of(survey_of(source), source.class_names)
+        self.evidence = Evidence.of(survey_of(source), source)
 
     def faults(self, scan: Scan, unchecked: Callable[[str], None]) -> Iterator[CifarError]:
         """A wrong count for each split, and the first difference in each shard."""
@@ -104,7 +105,7 @@ def _pixels(dataset: Dataset, part: Part, record: int) -> Bytes:
 def _describe(found: Bytes, wanted: Bytes) -> tuple[str, str | None]:
     if np.array_equal(found.reshape(3, -1).T, wanted.reshape(-1, 3)):
         message = "pixels are stored as planes (3, 32, 32), which read_and_decode would scramble"
-        return message, "convert with --pixels planes mends them"
+        return message, f"convert them with {option('pixels', 'planes')} to mend them"
     found, wanted = found.reshape(IMAGE_SHAPE), wanted.reshape(IMAGE_SHAPE)
     row, column, _ = np.argwhere(found != wanted)[0]
     here, there = found[row, column].tolist(), wanted[row, column].tolist()

@@ -4,47 +4,75 @@ import os
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..core.block import IMAGE_BYTES
+from ..core.block import IMAGE_BYTES, LABEL
 from ..core.errors import REFETCH, CifarError
 from ..core.text import counted
 from . import official
 from .evidence import Evidence
-from .official import BATCH, STRETCH
-from .recognition import wholes, with_images_of
-from .survey import Fingerprints, Seen, fingerprints_of
+from .survey import Fingerprints, Notes, fingerprints_of
 
 BLACK = fingerprints_of(np.zeros((1, IMAGE_BYTES), np.uint8))[0]
 
 # A hole of 64 KiB in a download blanks this many whole records.
 MIN_BLANK_RUN = 20
-# One bucket in four thousand million matches by chance.
-_MIN_MATCHING_BUCKETS = 4
 
-Mask = NDArray[np.bool_]
+_WAS_SCALED = (
+    "the pixels were probably divided by 255 and then cast to bytes, which rounds them down. "
+    "Give them as they were before the cast"
+)
 
 
 def blank(evidence: Evidence) -> Iterator[CifarError]:
-    """Long runs of black images, which is what a preallocated download holds."""
+    """Black images, from a download that was never filled in or from floats cast to bytes."""
     for seen in evidence.splits.values():
+        is_all_dark = len(seen) > 1 and all(notes.brightest <= 1 for notes in seen.notes)
+        dark = [
+            notes.part
+            for notes in seen.notes
+            if notes.brightest <= 1 and "blank" not in notes.part.choices.allow
+            # A file of a few records may happen to hold just the black ones.
+            if is_all_dark or (notes.brightest == 1 and notes.part.count() >= MIN_BLANK_RUN)
+        ]
+        is_zeros = not any(notes.brightest for notes in seen.notes) and len(seen) >= MIN_BLANK_RUN
+        if dark and not is_zeros:
+            yield CifarError("no pixel is above 1, where 255 is white", _WAS_SCALED, dark[0].name)
+            continue
         for span in _blank_runs(seen.fingerprints):
-            part, first = seen.place(span.start)
+            places = [seen.place(at) for at in (span.start, span.stop - 1)]
+            if all("blank" in part.choices.allow for part, _ in places):
+                continue
+            part, first = places[0]
             last = min(part.count(), first + span.stop - span.start) - 1
             black = counted(span.stop - span.start, "image")
             message = f"{black} in a row are all zeros, here records {first:,} to {last:,}"
-            yield part.fault(first, message, REFETCH)
+            yield part.fault(first, message, f"{REFETCH}. If you made it, {_WAS_SCALED}")
 
 
 def damaged(evidence: Evidence) -> Iterator[CifarError]:
-    """Copies of official data that differ from it, or in which one batch stops short."""
-    groups = list(wholes(evidence.splits))
-    suspects = [seen for _, seen in groups if not with_images_of(seen)]
-    if suspects:
-        yield from _cut_batches(suspects, [seen for _, seen in groups])
-    for seen in suspects:
-        if not _blank_runs(seen.fingerprints):
-            yield from _changed_pixels(seen)
+    """Files with an edition's own names that are official only in part, or stop short."""
+    every = [notes for seen in evidence.splits.values() for notes in seen.notes]
+    cut, whole = [], 0
+    for split in official.splits():
+        full = []
+        for notes in every:
+            batch = split.batches.get(
+                os.path.basename(notes.part.name).lower().removesuffix(".bin")
+            )
+            if batch and len(notes.fingerprints) == batch.records:
+                full.append(notes)
+            elif (
+                batch
+                and len(notes.fingerprints) < batch.records
+                and _starts_as(notes, split, batch)
+            ):
+                cut.append((notes.part, split.title, batch.records))
+        whole += len(full)
+        yield from _changed_pixels(full, split)
+    # Where most batches are short, somebody took the first records of each on purpose.
+    for part, title, records in cut if len(cut) <= whole else ():
+        message = f"ends after {part.count():,} of this {title} batch's {records:,} records"
+        yield CifarError(f"{message}, and the other batches are whole", REFETCH, part.name)
 
 
 def _blank_runs(fingerprints: Fingerprints) -> list[slice]:
@@ -54,70 +82,28 @@ def _blank_runs(fingerprints: Fingerprints) -> list[slice]:
     ]
 
 
-def _cut_batches(suspects: list[Seen], every: list[Seen]) -> Iterator[CifarError]:
-    """Where most batches are short, somebody took the first records of each on purpose."""
-    cut, whole = [], 0
-    for seen in every:
-        for notes in seen.notes:
-            for split in official.splits():
-                first, records = split.files.get(_stem(notes.part.name), (None, 0))
-                if first != int(notes.fingerprints[0]):
-                    continue
-                whole += notes.part.count() == records
-                if notes.part.count() < records and seen in suspects:
-                    cut.append((notes.part, split.title, records))
-    for part, title, records in cut if len(cut) <= whole else ():
-        message = f"ends after {part.count():,} of this {title} batch's {records:,} records"
-        yield CifarError(f"{message}, and the other batches are whole", REFETCH, part.name)
+def _starts_as(notes: Notes, split: official.Split, batch: official.Batch) -> bool:
+    first = split.stretch_starts[batch.start // official.STRETCH]
+    return bool(int(notes.fingerprints[0]) >> 32 == first)
 
 
-def _changed_pixels(seen: Seen) -> Iterator[CifarError]:
-    for split in official.splits():
-        by_place, by_value = _wrong_stretches(seen, split), _intruders(seen.fingerprints, split)
-        wrong = by_place & by_value if by_place.any() and by_value.any() else by_place | by_value
-        for notes, span in seen.by_part():
-            if len(records := np.flatnonzero(wrong[span])):
-                first, last = int(records[0]), int(records[-1])
-                where = f"somewhere in records {first:,} to {last:,}" if last > first else "here"
-                message = f"is a damaged copy of official {split.title} data: pixels differ {where}"
-                yield notes.part.fault(first, message, REFETCH)
-
-
-def _wrong_stretches(seen: Seen, split: official.Split) -> Mask:
-    """In the whole split, or in a file of a batch's length, where most stretches are official."""
-    wrong = np.zeros(len(seen), np.bool_)
-    copies = [(slice(None), True)] if len(seen) == split.records else []
-    for notes, span in seen.by_part():
-        if notes.part.count() == BATCH:
-            copies.append((span, _stem(notes.part.name) in split.files))
-    for span, is_surely_a_copy in copies:
-        sums = official.stretch_sums(seen.fingerprints[span]).reshape(-1, BATCH // STRETCH)
-        batches = split.stretches.reshape(-1, BATCH // STRETCH)
-        known = _among(sums, split.stretches)
-        known[_among(sums.sum(1, np.uint32), batches.sum(1, np.uint32))] = True  # only reordered
-        if known.mean() > 0.5:
-            unknown = ~known.ravel()
-            if not is_surely_a_copy:
-                # The first thousand of each class also start as a batch does, and end otherwise.
-                unknown[np.flatnonzero(known)[-1] :] = False
-            wrong[span] |= unknown.repeat(STRETCH)
-    return wrong
-
-
-def _intruders(fingerprints: Fingerprints, split: official.Split) -> Mask:
-    """In any order: an image that is just what its bucket has too much is not official."""
-    if len(fingerprints) == split.records:
-        excess = official.bucket_sums(fingerprints) - split.buckets
-        if np.count_nonzero(excess == 0) >= _MIN_MATCHING_BUCKETS:
-            in_bucket = excess[official.bucket_of(fingerprints)]
-            exact: Mask = official.shortened(fingerprints) == in_bucket
-            return exact if exact.any() else np.not_equal(in_bucket, 0)
-    return np.zeros(len(fingerprints), np.bool_)
-
-
-def _among(sums: official.Sums, known: official.Sums) -> Mask:
-    return np.asarray((sums[..., None] == known).any(axis=-1))
-
-
-def _stem(path: str) -> str:
-    return os.path.basename(path).lower().removesuffix(".bin")
+def _changed_pixels(files: list[Notes], split: official.Split) -> Iterator[CifarError]:
+    """A copy is mostly official, alone or with the others, or has official labels and images."""
+    closest = []
+    for notes in files:
+        each = (split.compare(notes.fingerprints, batch.start) for batch in split.batches.values())
+        closest.append(max(each, key=lambda one: one.is_equal.sum() + one.starts_equal.sum()))
+    share = sum(likeness.is_equal.mean() for likeness in closest) / len(split.batches)
+    official_labels = {batch.labels for batch in split.batches.values()}
+    for notes, likeness in zip(files, closest, strict=True):
+        has_labels = official.labels_digest(notes.labels[LABEL]) in official_labels
+        is_mostly_official = max(share, likeness.is_equal.mean()) > 0.5
+        is_a_copy = is_mostly_official or (has_labels and likeness.starts_equal.any())
+        if is_a_copy and not likeness.is_equal.all() and not _blank_runs(notes.fingerprints):
+            first, last = likeness.differing_records()
+            yield CifarError(
+                f"is a damaged copy of official {split.title} data: pixels differ somewhere in "
+                f"records {first:,} to {last:,}",
+                REFETCH,
+                notes.part.name,
+            )

@@ -6,6 +6,7 @@ from itertools import islice
 
 from ..core.arguments import CHECKS
 from ..core.errors import CifarError
+from ..core.hints import in_python, option
 from . import classes, damage, repeats, scrambling
 from .evidence import Evidence
 
@@ -28,7 +29,9 @@ def faults_in(
     for name in names:
         if name not in allow:
             for fault in islice(_CHECKS[name](evidence), MAX_FAULTS_PER_CHECK):
-                hint = f"{fault.hint}. If it is meant to be so, add --allow {name}"
+                # A flag is added to the others, and a keyword replaces them.
+                value = [*allow, name] if allow and in_python() else name
+                hint = f"{fault.hint}. If it is meant to be so, add {option('allow', value)}"
                 yield replace(fault, hint=hint, check=name)
 
 

@@ -43,9 +43,11 @@ def recognise(evidence: Evidence) -> dict[str, Verdict]:
 
 
 def verdict_on(seen: Seen) -> Verdict:
-    split = with_images_of(seen)
+    same_size = [split for split in official.splits() if split.records == len(seen)]
+    total = int(seen.fingerprints.sum())
+    split = next((split for split in same_size if split.total == total), None)
     if split is None:
-        return Verdict()
+        return next(_changed_versions(seen, same_size), Verdict())
     in_order = official.order_digest(seen.fingerprints) == split.order
     order = "" if in_order else ", in another order"
     pairings = official.pairings(seen.fingerprints, seen.labels)
@@ -56,11 +58,16 @@ def verdict_on(seen: Seen) -> Verdict:
     return Verdict(None, f"the {split.title} images with {difference}{order}", in_order)
 
 
-def with_images_of(seen: Seen) -> official.Split | None:
-    """The official split that has just these images, in whatever order."""
-    same_size = [split for split in official.splits() if split.records == len(seen)]
-    sums = official.bucket_sums(seen.fingerprints) if same_size else None
-    return next((split for split in same_size if (split.buckets == sums).all()), None)
+def _changed_versions(seen: Seen, splits: list[official.Split]) -> Iterator[Verdict]:
+    """Official data in its own order, in which some images are others."""
+    for split in splits:
+        likeness = split.compare(seen.fingerprints)
+        if likeness.starts_equal.mean() > 0.1 and not likeness.is_equal.all():
+            first, last = likeness.differing_records()
+            where = f"somewhere in records {first:,} to {last:,}"
+            yield Verdict(
+                None, f"{split.title} with pixels that differ from the official ones, {where}"
+            )
 
 
 def has_published_digests(title: str, blocks: Iterable[Block]) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.block import LABEL
+from ..core.block import LABEL, Places
 from ..core.dataset import Part
 from ..core.errors import CifarError
 from ..core.splits import TEST, TRAIN, VALIDATION, splits_in
@@ -47,30 +47,40 @@ def copies(evidence: Evidence) -> Iterator[CifarError]:
 
 def _share_a_manifest(one: Part, other: Part) -> bool:
     if isinstance(one, Shard) and isinstance(other, Shard):
-        return one.manifest is not None and one.manifest is other.manifest
+        return one.manifest is not None and one.file.folder == other.file.folder
     return False
 
 
 def overlap(evidence: Evidence) -> Iterator[CifarError]:
     if TRAIN not in evidence.shares:
         return
-    train, train_places = evidence.splits[TRAIN], evidence.shares[TRAIN].places
-    in_order = train.fingerprints[train_places]
-    in_order.sort()
     for name, (origin, places) in evidence.shares.items():
         if not splits_in(name) & {VALIDATION, TEST} or TRAIN in splits_in(name):
             continue
-        seen = evidence.splits[origin]
+        seen, train = evidence.splits[origin], evidence.splits[TRAIN]
+        train_places = evidence.shares[TRAIN].places
         held = seen.fingerprints[places]
-        leaked = np.flatnonzero(_is_in(held, in_order) & (held != BLACK))
+        leaked = np.flatnonzero(_is_leaked(seen, train, train_places)[places] & (held != BLACK))
         if len(leaked) >= max(MAX_OVERLAP * len(held), min(MIN_OVERLAP_IMAGES, len(held))):
             twin = np.argmax(train.fingerprints[train_places] == held[leaked[0]])
             twin_part, twin_record = train.place(train_places[twin])
             example = twin_part.fault(twin_record, "").finding.removesuffix(": ")
             count = f"{len(leaked):,} of the {len(held):,} {name} images are also in train"
             part, record = seen.place(places[leaked[0]])
-            hint = "scores on that split would flatter; take those images out of one of the two"
+            hint = "scores on that split would be too high; take those images out of one of the two"
             yield part.fault(record, f"{count}; this one is {example}", hint)
+
+
+def _is_leaked(seen: Seen, train: Seen, train_places: Places) -> NDArray[np.bool_]:
+    """For each record. An overlap that a manifest allows between two of its splits is none."""
+    is_leaked = _is_in(seen.fingerprints, np.sort(train.fingerprints[train_places]))
+    allowed = [notes.part for notes in seen.notes if "overlap" in notes.part.choices.allow]
+    if allowed and seen is not train:
+        others = [n.fingerprints for n in train.notes if not _share_a_manifest(n.part, allowed[0])]
+        for notes, span in seen.by_part():
+            if _share_a_manifest(notes.part, allowed[0]):
+                is_leaked[span] &= np.isin(notes.fingerprints, np.concatenate([[BLACK], *others]))
+    return is_leaked
 
 
 def count_duplicates(splits: Mapping[str, Seen]) -> dict[str, Duplicates]:

@@ -85,6 +85,7 @@ class Scan:
             {split: shards for split, shards in chosen.items() if shards},
             self.manifest.class_names if self.manifest else {},
             self.manifest.choices if self.manifest else Choices(),
+            names_from={key: some.origin for key, some in every[0].class_names.items()},
         )
         self._crew, self._survey = crew, Survey(self.dataset)
         self._is_whole_folder = is_whole_folder
@@ -93,7 +94,7 @@ class Scan:
         found = dict(zip(shards, crew.map(self._read, shards), strict=True))
         self.faults = [*self._changed_sidecars(every[0]), *(f for s in shards for f in found[s])]
         self._sound = {split: [s for s in some if not found[s]] for split, some in chosen.items()}
-        self.evidence = Evidence.of(self._survey.of(self._sound), self.dataset.class_names)
+        self.evidence = Evidence.of(self._survey.of(self._sound), self.dataset)
 
     def is_whole(self, *splits: str) -> bool:
         """Whether all their shards were read, and were sound."""

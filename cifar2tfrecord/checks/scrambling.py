@@ -5,43 +5,70 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..core.errors import CifarError
-from ..core.pixels import AS_PLANES, AS_READ, UNPLANED, Roughness, is_smoother
+from ..core.hints import option
+from ..core.pixels import AS_PLANES, AS_READ, STEP, UNPLANED, Roughness, looks_better
+from ..core.splits import VALIDATION
 from ..shards.naming import in_a_series
 from .evidence import Evidence
 from .survey import Notes
 
+_ORDERS = {"planes": "as planes (3, 32, 32)", "interleaved": "interleaved (32, 32, 3)"}
 _ENOUGH_SAMPLED = 8
 _ENOUGH_IN_A_SHARD = 1_000
 
 
 def scrambled(evidence: Evidence) -> Iterator[CifarError]:
+    wrong = []
     for seen in evidence.splits.values():
-        groups = [[notes] for notes in seen.notes if not _is_small(notes)]
-        if small := [notes for notes in seen.notes if _is_small(notes)]:
-            groups.append(small)
-        for group in groups:
+        for group in _groups([notes for notes in seen.notes if not _was_allowed(notes)]):
             scores = np.concatenate([notes.roughness for notes in group])
-            best = min(AS_PLANES, UNPLANED, key=lambda reading: scores[:, reading].sum())
-            if is_smoother(scores, best, than=AS_READ):
-                yield _fault(group[0], scores, best)
+            better = [r for r in (AS_PLANES, UNPLANED) if looks_better(scores, r, than=AS_READ)]
+            # A few records that were held out may be odd ones, and were judged with the rest.
+            is_few = len(scores) < _ENOUGH_SAMPLED and evidence.splits.get(VALIDATION) is seen
+            if better and not (is_few and in_a_series(group[0].part.name)):
+                wrong.append((group, scores, min(better, key=scores[..., STEP].sum(axis=0).item)))
+    at_fault = {notes.part for group, _, _ in wrong for notes in group}
+    every = [notes for seen in evidence.splits.values() for notes in seen.notes]
+    sound = [notes for notes in every if notes.part not in at_fault and not notes.part.is_decoded]
+    for group, scores, best in wrong:
+        # A stated order holds for all the files, so it would scramble those read the same way now.
+        has_others = any(notes.planar == group[0].planar for notes in sound)
+        yield _fault(group[0], scores, best, has_others)
 
 
-def _is_small(notes: Notes) -> bool:
-    """Small parts are judged together. A shard is cut anywhere, perhaps round a few odd images."""
-    is_short_shard = in_a_series(notes.part.name) and len(notes.fingerprints) < _ENOUGH_IN_A_SHARD
-    return is_short_shard or len(notes.roughness) < _ENOUGH_SAMPLED
+def _was_allowed(notes: Notes) -> bool:
+    return "scrambled" in notes.part.choices.allow and not notes.planar
 
 
-def _fault(notes: Notes, scores: Roughness, best: int) -> CifarError:
-    times = scores[:, AS_READ].sum() / max(1, scores[:, best].sum())
-    evidence = f"{min(times, 99):.1f} times as rough as in the right order"
-    if best == AS_PLANES and not notes.planar:
-        cause = "the pixels are stored as planes (3, 32, 32), and not as (32, 32, 3)"
-        hint = "convert with --pixels planes reads them rightly"
-    elif best == UNPLANED and notes.planar:
-        cause = "the pixels are stored interleaved (32, 32, 3), and not as planes"
-        hint = "convert with --pixels interleaved reads them rightly"
-    else:
+def _groups(every: list[Notes]) -> Iterator[list[Notes]]:
+    """Small parts that are read alike are judged together."""
+    small: dict[object, list[Notes]] = {}
+    for notes in every:
+        # A shard is cut anywhere, perhaps round a few odd images.
+        is_short = in_a_series(notes.part.name) and len(notes.fingerprints) < _ENOUGH_IN_A_SHARD
+        if is_short or len(notes.roughness) < _ENOUGH_SAMPLED:
+            small.setdefault((type(notes.part), notes.part.planar), []).append(notes)
+        else:
+            yield [notes]
+    yield from small.values()
+
+
+def _fault(notes: Notes, scores: Roughness, best: int, has_others: bool) -> CifarError:
+    times = scores[:, AS_READ, STEP].sum() / max(1, scores[:, best, STEP].sum())
+    evidence = f", {min(times, 99):.1f} times as rough as in the right order" if times > 1 else ""
+    used, other = ("planes", "interleaved") if notes.planar else ("interleaved", "planes")
+    if notes.part.is_decoded or best != (UNPLANED if notes.planar else AS_PLANES):
         cause = "the pixels were put in a wrong order before they were stored"
-        hint = "go back to what this was made from, and state its order with --pixels"
-    return CifarError(f"the images are scrambled, {evidence}: {cause}", hint, notes.part.name)
+        hint = "make it again from the original, with a transpose in place of a reshape"
+    elif notes.part.planar not in (None, notes.planar):
+        cause = f"{option('pixels', used)} does not fit this file"
+        hint = "leave that out here. Convert any file that needs it alone, and give the result"
+    else:
+        cause = f"the pixels are stored {_ORDERS[other]}, and were read {_ORDERS[used]}"
+        hint = f"convert or load it with {option('pixels', other)}"
+        if has_others:
+            hint = (
+                f"convert it alone into another folder with {option('pixels', other)}, which would "
+                "scramble the other files, and then give that folder in its place"
+            )
+    return CifarError(f"the images are scrambled{evidence}: {cause}", hint, notes.part.name)

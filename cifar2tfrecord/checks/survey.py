@@ -34,6 +34,7 @@ class Notes(NamedTuple):
     labels: Labels
     roughness: Roughness
     planar: bool = False  # whether it was read as planes
+    brightest: int = 255  # its largest pixel value or, once that passes 1, any value that does
 
 
 class Seen:
@@ -76,16 +77,21 @@ class Survey:
             list
         )
         self._roughness: dict[Part, list[Roughness]] = defaultdict(list)
+        self._maxima: dict[Part, list[int]] = defaultdict(list)
 
     def add(self, part: Part, block: Block) -> None:
         labels = {key: values.copy() for key, values in block.labels.items()}
         first, last = block.first, int(block.places[-1])
         places = slice(first, last + 1) if last - first < block.records else block.places
         self._blocks[part].append((places, fingerprints_of(block.pixels), labels))
+        maxima = self._maxima[part]
+        if not maxima or maxima[-1] <= 1:  # As a rule, only the first block is looked at.
+            maxima.append(int(block.pixels.max()))
         stride = max(1, min(part.records or BLOCK_RECORDS, BLOCK_RECORDS) // self._sample)
         if first < stride * self._sample:
             sampled = (block.places % stride == 0) & (block.places < stride * self._sample)
-            self._roughness[part].append(roughness(block.pixels[sampled]))
+            if sampled.any():
+                self._roughness[part].append(roughness(block.pixels[sampled]))
 
     def of(self, splits: Mapping[str, Sequence[Part]]) -> dict[str, Seen]:
         """The result, for parts that have been shown whole. Ask only once."""
@@ -98,9 +104,8 @@ class Survey:
             fingerprints[places] = some
             for key, values in some_labels.items():
                 labels[key][places] = values
-        return Notes(
-            part, fingerprints, labels, np.concatenate(self._roughness[part]), part in self._planar
-        )
+        scores, is_planar = np.concatenate(self._roughness[part]), part in self._planar
+        return Notes(part, fingerprints, labels, scores, is_planar, max(self._maxima[part]))
 
 
 def survey_of(dataset: Dataset) -> dict[str, Seen]:

@@ -27,8 +27,9 @@ class Part(ABC):
     """Some of a split's records: a file, an array or a tree of pictures. Each format has one."""
 
     planar: bool | None = False  # whether its pixel bytes are planes; None if it does not say
+    is_decoded = False  # whether it holds PNG or JPEG pictures, whose pixel order is certain
     seekable = True  # whether it pays to read it in several places at once
-    choices = Choices()  # those with which it was written
+    choices = Choices()  # those with which it was written, which hold for its records alone
 
     def __init__(self, name: str, size: int, records: int | None) -> None:
         self.name, self.size = name, size
@@ -81,13 +82,6 @@ class LabelledPart(Part):
         return Block.at(span.start, pixels, labels)
 
 
-class Origins(NamedTuple):
-    """The files or arrays that gave a split its labels and its class names."""
-
-    labels: list[str]
-    class_names: list[str]
-
-
 @dataclass(frozen=True)
 class Ignored:
     """A file that looks like data and was not used. It is `redundant` if the used ones hold it."""
@@ -103,11 +97,15 @@ class Dataset:
     class_names: ClassNames  # of the labels that have names
     choices: Choices = field(default_factory=Choices)
     planar: frozenset[Part] = frozenset()  # the parts whose pixel bytes are read as planes
-    origins: dict[str, Origins] = field(default_factory=dict)
+    label_sources: dict[str, list[str]] = field(default_factory=dict)  # by split
+    names_from: dict[str, str] = field(default_factory=dict)  # the class names' file, by label key
     ignored: list[Ignored] = field(default_factory=list)
 
     def parts(self, split: str) -> list[Part]:
         return self.splits[one_of("split", split, self.splits)]
+
+    def class_name_sources(self) -> list[str]:
+        return list(dict.fromkeys(self.names_from.values()))
 
     def all_parts(self) -> list[Part]:
         return [part for parts in self.splits.values() for part in parts]
@@ -145,7 +143,7 @@ class Dataset:
             if labels.max() < len(names):
                 continue
             at = int(np.argmax(labels >= len(names)))
-            hint = "the class names decide how many classes there are"
+            hint = f"the names in {self.names_from.get(key, 'the manifest')} decide the classes"
             if labels.max() == len(names):
                 hint += "; if the labels count from 1, subtract 1 from them"
             message = f"{key} is {labels[at]}, expected 0 to {len(names) - 1}"

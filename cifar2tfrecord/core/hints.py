@@ -80,6 +80,8 @@ def quoted(word: str) -> str:
     """A word that the shell takes literally, and that does not look like a flag."""
     word = f"./{word}" if word.startswith("-") else word
     if os.name == "nt":
+        if re.search(r"[$`]", word):  # PowerShell would run what follows, inside double quotes.
+            return "'" + word.replace("'", "''") + "'"
         return word if re.fullmatch(r"[\w./\\:=-]+", word) else f'"{word}"'
     if word.isprintable():
         return shlex.quote(word)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from .block import LABEL, Bytes, Places
 from .dataset import Dataset
 from .errors import CifarError
+from .hints import option_name
 from .splits import TRAIN, VALIDATION, in_order
 from .text import counted
 
@@ -29,11 +30,13 @@ def derive(source: Dataset, validation: int = 0, stratify: bool = False) -> dict
     if not validation:
         return shares
     if VALIDATION in shares:
-        raise CifarError("the source has a validation split already", "leave out --validation")
+        hint = f"leave out {option_name('validation')}"
+        raise CifarError("the source has a validation split already", hint)
     train = source.records(TRAIN) if TRAIN in shares else 0
     if validation >= train:
         message = f"cannot hold out {validation:,} of {counted(train, 'training record')}"
-        raise CifarError(message, "--validation must leave at least one record to train on")
+        hint = f"{option_name('validation')} must leave at least one record to train on"
+        raise CifarError(message, hint)
     if stratify:
         labels = np.concatenate([part.labels(LABEL) for part in source.parts(TRAIN)])
         held = _last_of_each_class(labels, validation)

@@ -9,30 +9,51 @@ from numpy.typing import NDArray
 
 from .block import BLOCK_RECORDS, IMAGE_BYTES, IMAGE_SHAPE, Bytes, Places
 
-Roughness = NDArray[np.int32]
-"""For each image, the total step between neighbouring pixels under each of the three readings."""
+Roughness = NDArray[np.float32]
+"""For each image and each of the three readings, the three measures below."""
 
 AS_READ, AS_PLANES, UNPLANED = range(3)
+STEP, GRAIN, IS_GREY = range(3)
 
 # In a wrong order photographs are over twice as rough, and still 1.3 times under heavy noise.
 SMOOTHER = 1.2
-_STEPS = 2 * 31 * 32 * 3
-_FAINT = _STEPS // 2  # Half a level between neighbours is evidence of nothing.
-_NO_PICTURE = 40 * _STEPS  # Photographs have 15 levels, noisy ones 30, and pure noise 85.
+_FAINT = 0.5  # Half a level between neighbours is evidence of nothing.
+_MAX_STEP = 40  # Photographs have 15 levels, noisy ones 30, and pure noise 85.
+_MAX_GRAIN = 0.6  # Photographs have about 0.3, and noise and fine textures about 1.
+_FAR = (13, 3 * 11)  # rows, and bytes of a row
 
 
 def roughness(pixels: Bytes) -> Roughness:
+    """The step is the mean difference between neighbouring pixels. The grain is the larger of the
+    steps across and down, as a share of the difference between pixels that are far apart.
+    """
     readings = pixels.take(_readings(), axis=1).astype(np.int16)
-    across = readings[..., 3:] - readings[..., :-3]
-    down = readings[:, :, 1:] - readings[:, :, :-1]
-    totals = [np.abs(steps).sum(axis=(2, 3), dtype=np.int32) for steps in (across, down)]
-    return np.asarray(totals[0] + totals[1])
+
+    def mean_size(differences: NDArray[np.int16]) -> NDArray[np.float64]:
+        return np.asarray(
+            np.abs(differences).sum(axis=(2, 3), dtype=np.int32) / differences[0, 0].size
+        )
+
+    across = mean_size(readings[..., 3:] - readings[..., :-3])
+    down = mean_size(readings[:, :, 1:] - readings[:, :, :-1])
+    far = mean_size(readings - np.roll(readings, _FAR, axis=(2, 3)))
+    red, green, blue = (readings[..., channel::3] for channel in range(3))
+    is_grey = ((red == green) & (green == blue)).all(axis=(2, 3))
+    grain = np.maximum(across, down) / np.maximum(far, _FAINT)
+    return np.stack([(across + down) / 2, grain, is_grey], axis=-1).astype(np.float32)
 
 
-def is_smoother(scores: Roughness, reading: int, than: int) -> bool:
-    """Whether most of the images are pictures under one reading, and rougher under another."""
-    clearly = SMOOTHER * scores[:, reading] + _FAINT < scores[:, than]
-    return bool(np.mean(clearly & (scores[:, reading] < _NO_PICTURE)) > 0.5)
+def looks_better(scores: Roughness, reading: int, than: int) -> bool:
+    """Whether most of the images are like photographs in one reading, and rougher in another.
+
+    Three equal channels do not come about by mistake, so a reading that gives them is right.
+    """
+    is_smoother = SMOOTHER * scores[:, reading, STEP] + _FAINT < scores[:, than, STEP]
+    is_photograph = (scores[:, reading, GRAIN] < _MAX_GRAIN) & (
+        scores[:, reading, STEP] < _MAX_STEP
+    )
+    is_better = (is_smoother & is_photograph) | (scores[:, reading, IS_GREY] == 1)
+    return bool(np.mean(is_better & (scores[:, than, IS_GREY] == 0)) > 0.5)
 
 
 @cache

@@ -14,10 +14,11 @@ from ..checks.recognition import recognise
 from ..checks.survey import Survey, survey_of
 from ..core.arguments import AnyPath, PixelOrder, check_names, local_path, whole_number
 from ..core.block import LABEL, ClassNames
-from ..core.dataset import Dataset, Ignored
+from ..core.dataset import Choices, Dataset, Ignored
 from ..core.errors import CifarError
-from ..core.hints import option
+from ..core.hints import option, option_name
 from ..core.holdout import derive
+from ..core.splits import VALIDATION
 from ..shards import manifest as manifests
 from ..shards import sidecars
 from ..shards.manifest import MAX_SHARDS, Manifest
@@ -111,9 +112,10 @@ def convert(
         raise CifarError(f"compression is {compression!r}, expected 'none' or 'gzip'")
     if index and gzip:
         message = "an index holds byte offsets, and readers cannot seek to those in a gzip file"
-        raise CifarError(message, "leave out --index or --compression gzip")
+        raise CifarError(message, f"leave out {option('index')} or {option('compression', 'gzip')}")
     if stratify and not validation:
-        raise CifarError("--stratify has nothing to balance", "add --validation N")
+        hint = f"say how many records to hold out with {option_name('validation')}"
+        raise CifarError(f"{option('stratify')} has nothing to balance", hint)
 
     refuse_file_name(local_path(out))
     allow = check_names(allow)
@@ -140,7 +142,9 @@ def convert(
             writer = Writer(dataset, stage, gzip, write, crew, survey.add)
             splits = writer.shards(shares, shards)
 
-            evidence = Evidence(survey.of(dataset.splits), shares, dataset.class_names)
+            evidence = Evidence(
+                survey.of(dataset.splits), shares, dataset.class_names, dataset.names_from
+            )
             refuse_faults(evidence, dataset.choices.allow)
             names = dataset.all_classes(seen.labels for seen in evidence.splits.values())
             extras = {} if gzip else sidecars.tfds_files(names, splits, stage)
@@ -148,8 +152,7 @@ def convert(
                 files = (entry.file for entries in splits.values() for entry in entries)
                 extras |= sidecars.index_files(stage / file for file in files)
             digests = writer.sidecars(extras)
-        choices = dataset.choices._replace(stratify=True) if stratify else dataset.choices
-        new = Manifest(names, splits, digests, [], choices)
+        new = Manifest(names, splits, digests, [], _choices_to_remember(dataset, stratify))
 
         parts = dataset.all_parts()
         kept = own_shards(folder, old, parts)
@@ -171,11 +174,19 @@ def convert(
         return _summary(folder, new, evidence, dataset)
 
 
+def _choices_to_remember(source: Dataset, stratify: bool) -> Choices:
+    """What was chosen for shards among the source goes on holding for their records."""
+    allowed = [name for part in source.all_parts() for name in part.choices.allow]
+    if VALIDATION in source.splits:
+        stratify = all(part.choices.stratify for part in source.parts(VALIDATION))
+    return source.choices.allowing(allowed)._replace(stratify=bool(stratify))
+
+
 def _summary_of_folder(folder: Path) -> Conversion:
     manifest = manifests.read(str(folder))
     assert manifest
     with open_dataset(folder) as dataset:
-        summary = _summary(folder, manifest, Evidence.of(survey_of(dataset), {}), dataset)
+        summary = _summary(folder, manifest, Evidence.of(survey_of(dataset)), dataset)
     return replace(summary, resumed=True)
 
 
@@ -192,8 +203,8 @@ def _summary(folder: Path, manifest: Manifest, evidence: Evidence, source: Datas
             remark=verdicts[split].remark,
             files=files,
             sources=[part.name for part in source.parts(origin)],
-            label_sources=source.origins[origin].labels,
-            class_name_sources=source.origins[origin].class_names,
+            label_sources=source.label_sources[origin],
+            class_name_sources=source.class_name_sources(),
         )
     names = manifest.class_names[LABEL]
     is_used = np.zeros(len(names), np.bool_)

@@ -93,8 +93,8 @@ def inspect(
             records=len(seen),
             size=sum(part.size for part in dataset.parts(split)),
             files=[part.name for part in dataset.parts(split)],
-            label_sources=dataset.origins[split].labels,
-            class_name_sources=dataset.origins[split].class_names,
+            label_sources=dataset.label_sources[split],
+            class_name_sources=dataset.class_name_sources(),
             official=verdicts[split].official,
             remark=verdicts[split].remark,
             class_counts={
@@ -122,7 +122,7 @@ def _read(dataset: Dataset, progress: Progress | None) -> tuple[Evidence, dict[s
         moments[split_of[part]].add(block.pixels)
 
     Crew.reading(split_of, progress).visit(dataset, split_of, take)
-    return Evidence.of(survey.of(dataset.splits), dataset.class_names), moments
+    return Evidence.of(survey.of(dataset.splits), dataset), moments
 
 
 def _examples(dataset: Dataset, splits: Iterable[Seen]) -> dict[int, list[Bytes]]:

@@ -1,6 +1,7 @@
 """Check shards: their records, their manifest, what they hold and, on request, their source."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..checks.comparison import Comparison
@@ -11,15 +12,15 @@ from ..checks.scanning import Scan, plan_sets
 from ..core.arguments import CHECKS, Paths, PixelOrder, check_names
 from ..core.dataset import Ignored
 from ..core.errors import CifarError
-from ..core.hints import reading_option
+from ..core.hints import option, option_name, reading_option
 from ..core.text import counted, listed
-from ..sources.inputs import Source, stated_paths
+from ..sources.inputs import Source, inputs_of, stated_paths
 from ..sources.opening import open_dataset
 from ..system.scratch import Scratch
 from ..system.threads import Crew, Progress
 
-# The others speak of a data set as a whole, and could be wrong about a piece of one.
-_CHECKS_OF_A_PIECE = ("blank", "damaged", "scrambled", "copies", "overlap")
+# `heading` speaks of a data set as a whole, and could be wrong about a piece of one.
+_CHECKS_OF_A_PIECE = ("blank", "scrambled", "copies", "overlap")
 # These see what only the source's own files show.
 _CHECKS_OF_A_SOURCE = ("damaged", "copies")
 
@@ -87,8 +88,9 @@ def verify(
         progress: Called with the records done and the total, or None if that is unknown.
     """
     if pixels is not None and source is None:
-        raise CifarError("--pixels states the order of a source", "add --source, or leave it out")
-    allow = check_names(allow)
+        hint = f"add {option_name('source')}, or leave it out"
+        raise CifarError(f"{option('pixels', pixels)} states the order of a source", hint)
+    allow, inputs = check_names(allow), None if source is None else inputs_of(source)
     result = Verification()
     with Scratch() as scratch:
         sets = list(plan_sets(stated_paths(path), scratch, result.faults.append))
@@ -102,23 +104,34 @@ def verify(
             faults += faults_in(scan.evidence, allowed, checks) if scan.evidence.splits else []
             result.unchecked += _unchecked(scan)
             if source is not None:
-                order, names = pixels or scan.dataset.choices.pixels, scan.dataset.class_names
-                opening = open_dataset(source, order, wanted="original", suggested_names=names)
-                with reading_option("source"), opening as original:
-                    comparison = Comparison(original)
-                    faults += comparison.faults(scan, result.unchecked.append)
-                    reported = [*allowed, *(fault.check for fault in faults if fault.check)]
-                    faults += faults_in(comparison.evidence, reported, _CHECKS_OF_A_SOURCE)
-                result.ignored = original.ignored
+                reported = [*allowed, *(fault.check for fault in faults if fault.check)]
+                compared = _against(inputs, scan, pixels or scan.dataset.choices.pixels, reported)
+                if not compared.ok and not pixels and scan.dataset.choices.pixels:
+                    # That order was stated for the shards' own source, and this may be another.
+                    with suppress(CifarError):
+                        compared = _against(inputs, scan, None, reported) or compared
+                faults += compared.faults
+                result.unchecked += compared.unchecked
+                result.ignored = compared.ignored
             splits = list(_reports(scan, faults))
             result.faults += faults + list(_unofficial(scan, splits) if official else ())
             result.splits += splits
     return result
 
 
+def _against(source: object, scan: Scan, pixels: str | None, allow: list[str]) -> Verification:
+    names = scan.dataset.class_names
+    opening = open_dataset(source, pixels, wanted="original", suggested_names=names)
+    with reading_option("source"), opening as original:
+        result, comparison = Verification(ignored=original.ignored), Comparison(original)
+        result.faults += comparison.faults(scan, result.unchecked.append)
+        result.faults += faults_in(comparison.evidence, allow, _CHECKS_OF_A_SOURCE)
+    return result
+
+
 def _reports(scan: Scan, faults: list[CifarError]) -> Iterator[VerifiedSplit]:
     whole = {split: seen for split, seen in scan.evidence.splits.items() if scan.is_whole(split)}
-    verdicts = recognise(Evidence.of(whole, {}))
+    verdicts = recognise(Evidence.of(whole))
     at_fault = {fault.file for fault in faults}
     for split, parts in scan.dataset.splits.items():
         ok = at_fault.isdisjoint(part.name for part in parts)
@@ -135,7 +148,7 @@ def _unofficial(scan: Scan, splits: list[VerifiedSplit]) -> Iterator[CifarError]
     for split in splits:
         if split.ok and not split.official:
             yield CifarError(f"{split.name} is {split.remark}", file=scan.folder)
-    verdicts = recognise(Evidence.of(official, {}))
+    verdicts = recognise(Evidence.of(official))
     for names, seen in wholes(official):
         title, _, in_order = verdicts[names[0]]
         blocks = (block for notes in seen.notes for block in scan.dataset.read(notes.part))

@@ -42,7 +42,7 @@ def read_split(dataset: Dataset, split: str, label: str, put: Put) -> Bytes:
 
     Crew.reading(parts).visit(dataset, parts, take)
     if checks:
-        evidence = Evidence.of(survey.of({split: parts}), dataset.class_names)
+        evidence = Evidence.of(survey.of({split: parts}), dataset)
         refuse_faults(evidence, dataset.choices.allow, checks)
     return labels
 

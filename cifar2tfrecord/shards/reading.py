@@ -17,7 +17,7 @@ from ..system.storage import CHUNK_BYTES, File, Storage
 from .digest import Digest
 from .manifest import Entry, Manifest
 
-RECONVERT = "run the same convert command again to repair it"
+RECONVERT = "to repair it, run the convert command that wrote it again"
 FINISH = (
     "run the same convert command again. It finishes from the files that are already written, "
     "and needs no source"
@@ -39,7 +39,8 @@ class Shard(Part):
         super().__init__(file.path, size, entry.records if entry else None)
         self.file, self.manifest, self.entry, self._schema = file, manifest, entry, schema
         self.choices = manifest.choices if manifest else Choices()
-        self.seekable = bool(schema and schema.encoded)  # Skipping costs little beside decoding.
+        self.is_decoded = bool(schema and schema.encoded)
+        self.seekable = self.is_decoded  # Skipping records costs little beside decoding them.
         if schema and not schema.encoded and schema.image != IMAGE:
             self.planar = None  # The estimator has planes there, and tutorials have either.
 

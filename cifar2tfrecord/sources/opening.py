@@ -11,7 +11,7 @@ import numpy as np
 from ..core import pixels as orders
 from ..core.arguments import PIXEL_ORDERS, check_names, local_path, one_of
 from ..core.block import ClassNames
-from ..core.dataset import Choices, Dataset, Origins, Part
+from ..core.dataset import Choices, Dataset, Part
 from ..core.errors import CifarError, blaming
 from ..core.hints import option
 from ..core.splits import is_only_a_split
@@ -51,20 +51,20 @@ def open_dataset(
     allowed, given = check_names(allow), given_names(class_names)
     if pixels is not None:
         one_of("pixel order", pixels, PIXEL_ORDERS)
-        allowed.append("scrambled")
     with Scratch(scratch_in) as scratch:
         with blaming():
             inputs = inputs_of(source)
             plan = make_plan(list(_listings(inputs, scratch, wanted, remote)), wanted)
             files = [File(content) for _, content in inputs if isinstance(content, str)]
             names_files = [file for file in files if file.role in NAMES_FILES]
-            splits, names, origins = _with_classes(plan, given, names_files, suggested_names or {})
+            splits, names = _with_classes(plan, given, names_files, suggested_names or {})
             parts = [part for some in splits.values() for part in some]
-            inherited = [name for part in parts for name in part.choices.allow]
-            choices = Choices(pixels=pixels, stratify=any(p.choices.stratify for p in parts))
-            choices = choices.allowing(allowed + inherited)
+            choices = Choices(tuple(allowed), pixels)
             planar = _planar_parts(parts, pixels)
-        yield Dataset(splits, names, choices, planar, origins, plan.ignored)
+        lists = {key: some.names for key, some in names.items()}
+        names_from = {key: some.origin for key, some in names.items()}
+        label_sources = {split: _label_sources(plan.splits[split]) for split in splits}
+        yield Dataset(splits, lists, choices, planar, label_sources, names_from, plan.ignored)
 
 
 def _listings(
@@ -85,7 +85,7 @@ def _listings(
 
 def _with_classes(
     plan: Plan, given: ClassNames, names_files: list[File], suggested: ClassNames
-) -> tuple[dict[str, list[Part]], ClassNames, dict[str, Origins]]:
+) -> tuple[dict[str, list[Part]], dict[str, Names]]:
     chosen = {split: [i for i in some if i.is_chosen] for split, some in plan.splits.items()}
     every = [images for some in chosen.values() for images in some]
     parts = [images.part for images in every]
@@ -112,32 +112,30 @@ def _with_classes(
         agreed, numbers[key] = number_folders(parts, key, agreed, suggested)
         names |= {key: agreed} if agreed else {}
 
-    splits, origins = {}, {}
-    for split, some in chosen.items():
-        if some:
-            splits[split] = [
-                i.part.renumbered(numbers) if isinstance(i.part, Pictures) else i.part for i in some
-            ]
-            origins[split] = _origins(some, [*names.values()])
-    return splits, {key: some.names for key, some in names.items()}, origins
+    def numbered(part: Part) -> Part:
+        return part.renumbered(numbers) if isinstance(part, Pictures) else part
+
+    return {
+        split: [numbered(i.part) for i in some] for split, some in chosen.items() if some
+    }, names
 
 
-def _origins(some: Sequence[Images], names: Sequence[Names]) -> Origins:
-    labels = [path for i in some for path in [f.path for f in i.label_files] or [i.part.name]]
-    return Origins([*dict.fromkeys(labels)], [*dict.fromkeys(one.origin for one in names)])
+def _label_sources(some: Sequence[Images]) -> list[str]:
+    paths = ([file.path for file in i.label_files] or [i.part.name] for i in some if i.is_chosen)
+    return list(dict.fromkeys(path for several in paths for path in several))
 
 
 def _planar_parts(parts: list[Part], stated: str | None) -> frozenset[Part]:
     """Where neither the user nor the format says, the pictures must show the order clearly."""
     if stated:
-        return frozenset(parts if stated == "planes" else [])
+        return frozenset(part for part in parts if stated == "planes" and not part.is_decoded)
     planar = [part for part in parts if part.planar]
     if undecided := [part for part in parts if part.planar is None]:
         firsts = [next(part.blocks(0, None)) for part in undecided[:_PARTS_SAMPLED]]
         scores = np.concatenate([orders.roughness(b.pixels[:_IMAGES_SAMPLED]) for b in firsts])
-        if orders.is_smoother(scores, orders.AS_PLANES, than=orders.AS_READ):
+        if orders.looks_better(scores, orders.AS_PLANES, than=orders.AS_READ):
             planar += undecided
-        elif not orders.is_smoother(scores, orders.AS_READ, than=orders.AS_PLANES):
+        elif not orders.looks_better(scores, orders.AS_READ, than=orders.AS_PLANES):
             raise CifarError(
                 "its images are 3,072 raw bytes, and look no better in one order than the other",
                 f"say which it is with {option('pixels', 'planes')} or "

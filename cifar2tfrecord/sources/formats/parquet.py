@@ -26,6 +26,8 @@ _LABEL_COLUMNS = {LABEL: ("fine_label", "label", "labels"), COARSE_LABEL: ("coar
 
 
 class Parquet(LabelledPart):
+    is_decoded = True
+
     def __init__(self, file: File, table: Any, column: str, labels: dict[str, str]) -> None:
         super().__init__(file.path, file.size, table.metadata.num_rows)
         if not 0 < self.count() <= MAX_ROWS_PER_BYTE * file.size:

@@ -40,6 +40,8 @@ Steps = tuple[str, ...]
 class Pictures(LabelledPart):
     """One split. Its labels are places in `folder_names`, until it is `renumbered`."""
 
+    is_decoded = True
+
     def __init__(self, name: str, classes: list[Folder], levels: int) -> None:
         self._classes = classes
         self._counts = [len(_names(folder)) for folder in classes]
