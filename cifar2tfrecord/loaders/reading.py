@@ -31,7 +31,7 @@ def read_split(dataset: Dataset, split: str, label: str, put: Put) -> Bytes:
     one_of("label", label, parts[0].keys)
     labels = np.empty(count_records(dataset, split), np.uint8)
     starts = dict(zip(parts, accumulate([0] + [part.count() for part in parts]), strict=False))
-    checks, survey = _checks_for(parts), Survey(dataset)
+    checks, survey = _checks_for(parts, dataset), Survey(dataset)
 
     def take(part: Part, block: Block) -> None:
         at = starts[part] + block.first
@@ -47,9 +47,10 @@ def read_split(dataset: Dataset, split: str, label: str, put: Put) -> Bytes:
     return labels
 
 
-def _checks_for(parts: list[Part]) -> tuple[str, ...]:
+def _checks_for(parts: list[Part], dataset: Dataset) -> tuple[str, ...]:
     """Shards that are already written always load, though not twice."""
-    if not all(isinstance(part, Shard) and part.schema.is_ours for part in parts):
+    is_reordered = not dataset.planar.isdisjoint(parts)
+    if is_reordered or not all(isinstance(part, Shard) and part.schema.is_ours for part in parts):
         return _CHECKS_OF_A_SOURCE
     manifests = [part.manifest for part in parts if isinstance(part, Shard)]
     is_one_set = all(manifest and manifest is manifests[0] for manifest in manifests)
