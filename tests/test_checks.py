@@ -285,3 +285,18 @@ def test_overlap_is_refused_from_one_in_twenty(leaked, is_refused):
         "test": (PICTURES[100 - leaked :][:200], CLASSES[:200]),
     }
     assert bool(inspect(source).warnings) == is_refused
+
+
+@pytest.mark.parametrize("names", [["class_0", "class_1", "unused"], ["no label", "cat", "unused"]])
+def test_an_unused_last_class_does_not_make_a_name_a_heading(out, names):
+    assert convert((IMAGES, LABELS % 2), out, class_names=names).empty_classes == ["unused"]
+
+
+def test_a_stated_order_that_would_scramble_a_noisy_file_is_refused(out):
+    noisy = np.clip(PICTURES[:40] + np.random.default_rng(0).normal(0, 45, (40, 32, 32, 3)), 0, 255)
+    with refused("the test arrays: .*does not fit this file"):
+        convert(
+            {"train": MORE_SCRAMBLED, "test": (noisy.astype("u1"), CLASSES[:40])},
+            out,
+            pixels="planes",
+        )

@@ -105,7 +105,7 @@ def test_a_fault_is_an_error_and_a_hint_on_stderr(converted):
     assert (result.returncode, result.stdout.splitlines()[0]) == (1, "FAILED: 1 fault")
     assert result.stderr.splitlines() == [
         f"Error: {shard}: the shard is missing",
-        "Hint: to repair it, run the convert command that wrote it again",
+        "Hint: to repair it, convert the original source into this folder again",
     ]
 
 

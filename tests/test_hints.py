@@ -224,3 +224,13 @@ def test_no_flag_is_spelt_out_outside_the_command_line():
         nodes = ast.walk(ast.parse(path.read_bytes())) if path.parent.name != "cli" else ()
         texts = [node.value for node in nodes if isinstance(getattr(node, "value", None), str)]
         assert path.name == "hints.py" or not re.search("--[a-z]", " ".join(texts)), path
+
+
+@with_bash
+def test_a_split_that_needs_a_pixel_order_is_added_in_two_steps():
+    convert({"test": pair(TEST)}, "out")
+    write(Path(), {"a.npz": INTERLEAVED})
+    hint = hint_of("convert", "a.npz", "out", "--pixels", "interleaved")
+    paste(hint, 0)
+    paste(hint, 1)
+    assert_holds("out", train=(X, Y), test=pair(TEST))

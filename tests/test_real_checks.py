@@ -61,6 +61,18 @@ def reordered(pair, order):
             "3,000 to 9,999",
         ),
         ("test_batch", lambda d: every_nth_flipped(d, 20 * ROW), "damaged", "0 to 9,999"),
+        (
+            "test_batch",
+            lambda d: flipped(every_nth_flipped(d, 99 * ROW), 0),
+            "damaged",
+            "0 to 9,999",
+        ),
+        (
+            "test_batch",
+            lambda d: d[: 32 * ROW] + d[35 * ROW :] + d[: 3 * ROW - 1] + b"x",
+            "damaged",
+            "9,999",
+        ),
         ("data_batch_4", lambda d: d[: 6510 * ROW], "damaged", "ends after 6,510 of"),
         ("test_batch", lambda d: d[:-ROW], "damaged", "ends after 9,999 of"),
     ],

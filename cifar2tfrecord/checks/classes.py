@@ -33,7 +33,7 @@ def heading(evidence: Evidence) -> Iterator[CifarError]:
         if used == len(names) - 1:
             continue
         above_official = any(names[at : at + 2] in _FIRST_OFFICIAL_NAMES for at in (1, 2, 3))
-        if above_official or (_is_heading(names[0]) and not _is_heading(names[-1])):
+        if above_official or (_is_heading(names[0]) and not _is_heading(names[1])):
             yield CifarError(
                 f"the first class name, {names[0]!r}, looks like a heading, which would shift "
                 f"every name: no record has the last, {names[-1]!r}",
@@ -73,7 +73,8 @@ def unbalanced(evidence: Evidence) -> Iterator[CifarError]:
 
 def _is_heading(name: str) -> bool:
     is_marked = (name.startswith("#") or name.endswith(":")) and len(name) > 1
-    return is_marked or any(map(_HEADING_WORD.fullmatch, words(name)))
+    is_a_class = not {"no", "other", "unknown"}.isdisjoint(words(name))  # as in "no label"
+    return is_marked or (any(map(_HEADING_WORD.fullmatch, words(name))) and not is_a_class)
 
 
 def _log_chance(held: int, members: int, drawn: int, total: int) -> float:

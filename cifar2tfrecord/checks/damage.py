@@ -46,31 +46,48 @@ def blank(evidence: Evidence) -> Iterator[CifarError]:
             last = min(part.count(), first + span.stop - span.start) - 1
             black = counted(span.stop - span.start, "image")
             message = f"{black} in a row are all zeros, here records {first:,} to {last:,}"
-            yield part.fault(first, message, f"{REFETCH}. If you made it, {_WAS_SCALED}")
+            hint = "if this is a download or a copy, it was not completed; fetch it again"
+            yield part.fault(
+                first, message, f"{hint}. Otherwise {_WAS_SCALED}" if is_zeros else hint
+            )
 
 
 def damaged(evidence: Evidence) -> Iterator[CifarError]:
     """Files with an edition's own names that are official only in part, or stop short."""
     every = [notes for seen in evidence.splits.values() for notes in seen.notes]
-    cut, whole = [], 0
+    cut, whole = [], []
     for split in official.splits():
-        full = []
         for notes in every:
-            batch = split.batches.get(
-                os.path.basename(notes.part.name).lower().removesuffix(".bin")
-            )
-            if batch and len(notes.fingerprints) == batch.records:
-                full.append(notes)
-            elif (
-                batch
-                and len(notes.fingerprints) < batch.records
-                and _starts_as(notes, split, batch)
-            ):
+            name = os.path.basename(notes.part.name).lower().removesuffix(".bin")
+            batch, records = split.batches.get(name), len(notes.fingerprints)
+            if batch and records == batch.records:
+                whole.append((notes, split, _closest_batch(notes, split)))
+            elif batch and records < batch.records and _starts_as(notes, split, batch):
                 cut.append((notes.part, split.title, batch.records))
-        whole += len(full)
-        yield from _changed_pixels(full, split)
+
+    sound = [split.title for _, split, likeness in whole if likeness.is_equal.all()]
+    for notes, split, likeness in whole:
+        if likeness.is_equal.all() or _blank_runs(notes.fingerprints):
+            continue
+        labels = official.labels_digest(notes.labels[LABEL])
+        has_official_labels = any(labels == batch.labels for batch in split.batches.values())
+        is_a_copy = (
+            likeness.is_equal.any()
+            or likeness.starts_equal.mean() > 0.5
+            or sound.count(split.title) > len(split.batches) / 2
+            # A subset may start with the same image, so that alone is not enough.
+            or (
+                likeness.starts_equal.any() and (has_official_labels or len(sound) > len(whole) / 2)
+            )
+        )
+        if is_a_copy:
+            first, last = likeness.differing_records()
+            where = f"pixels differ somewhere in records {first:,} to {last:,}"
+            message = f"is a damaged copy of official {split.title} data: {where}"
+            yield CifarError(message, REFETCH, notes.part.name)
+
     # Where most batches are short, somebody took the first records of each on purpose.
-    for part, title, records in cut if len(cut) <= whole else ():
+    for part, title, records in cut if len(cut) <= len(whole) else ():
         message = f"ends after {part.count():,} of this {title} batch's {records:,} records"
         yield CifarError(f"{message}, and the other batches are whole", REFETCH, part.name)
 
@@ -87,23 +104,7 @@ def _starts_as(notes: Notes, split: official.Split, batch: official.Batch) -> bo
     return bool(int(notes.fingerprints[0]) >> 32 == first)
 
 
-def _changed_pixels(files: list[Notes], split: official.Split) -> Iterator[CifarError]:
-    """A copy is mostly official, alone or with the others, or has official labels and images."""
-    closest = []
-    for notes in files:
-        each = (split.compare(notes.fingerprints, batch.start) for batch in split.batches.values())
-        closest.append(max(each, key=lambda one: one.is_equal.sum() + one.starts_equal.sum()))
-    share = sum(likeness.is_equal.mean() for likeness in closest) / len(split.batches)
-    official_labels = {batch.labels for batch in split.batches.values()}
-    for notes, likeness in zip(files, closest, strict=True):
-        has_labels = official.labels_digest(notes.labels[LABEL]) in official_labels
-        is_mostly_official = max(share, likeness.is_equal.mean()) > 0.5
-        is_a_copy = is_mostly_official or (has_labels and likeness.starts_equal.any())
-        if is_a_copy and not likeness.is_equal.all() and not _blank_runs(notes.fingerprints):
-            first, last = likeness.differing_records()
-            yield CifarError(
-                f"is a damaged copy of official {split.title} data: pixels differ somewhere in "
-                f"records {first:,} to {last:,}",
-                REFETCH,
-                notes.part.name,
-            )
+def _closest_batch(notes: Notes, split: official.Split) -> official.Likeness:
+    """Any of the split's batches may have been saved under this one's name."""
+    each = (split.compare(notes.fingerprints, batch.start) for batch in split.batches.values())
+    return max(each, key=lambda one: one.is_equal.sum() + one.starts_equal.sum())

@@ -1,5 +1,6 @@
 """The same images twice: in two files, or in training and in what is held out."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..core.block import LABEL, Places
 from ..core.dataset import Part
-from ..core.errors import CifarError
+from ..core.errors import REFETCH, CifarError
 from ..core.splits import TEST, TRAIN, VALIDATION, splits_in
 from ..shards.reading import Shard
 from .damage import BLACK
@@ -42,7 +43,8 @@ def copies(evidence: Evidence) -> Iterator[CifarError]:
             )
             for name, original in [*twins, *part.copied_files()]:
                 message = f"has the same records as {original}, so they would be there twice"
-                yield CifarError(message, "leave one of them out", name)
+                is_batch = re.fullmatch(r".*data_batch_[0-9]+(\.bin)?", name)
+                yield CifarError(message, REFETCH if is_batch else "leave one of them out", name)
 
 
 def _share_a_manifest(one: Part, other: Part) -> bool:
@@ -68,6 +70,8 @@ def overlap(evidence: Evidence) -> Iterator[CifarError]:
             count = f"{len(leaked):,} of the {len(held):,} {name} images are also in train"
             part, record = seen.place(places[leaked[0]])
             hint = "scores on that split would be too high; take those images out of one of the two"
+            if origin == TRAIN:
+                hint = "train repeats its images; cut the validation split before you oversample"
             yield part.fault(record, f"{count}; this one is {example}", hint)
 
 

@@ -30,10 +30,22 @@ def scrambled(evidence: Evidence) -> Iterator[CifarError]:
     at_fault = {notes.part for group, _, _ in wrong for notes in group}
     every = [notes for seen in evidence.splits.values() for notes in seen.notes]
     sound = [notes for notes in every if notes.part not in at_fault and not notes.part.is_decoded]
-    for group, scores, best in wrong:
+    for group, scores, best in wrong or _made_rougher(every):
         # A stated order holds for all the files, so it would scramble those read the same way now.
         has_others = any(notes.planar == group[0].planar for notes in sound)
         yield _fault(group[0], scores, best, has_others)
+
+
+def _made_rougher(every: list[Notes]) -> list[tuple[list[Notes], Roughness, int]]:
+    """An order that was stated for some files may not fit others, too noisy for the usual test."""
+    reordered = [notes for notes in every if notes.part.planar not in (None, notes.planar)]
+    rougher = []
+    for notes in (notes for notes in reordered if not notes.part.is_decoded):
+        own = UNPLANED if notes.planar else AS_PLANES
+        steps = notes.roughness[..., STEP].mean(axis=0)
+        if len(notes.roughness) >= _ENOUGH_SAMPLED and steps[AS_READ] > 1.05 * steps[own] + 0.5:
+            rougher.append(([notes], notes.roughness, own))
+    return rougher if len(rougher) < len(reordered) else []
 
 
 def _was_allowed(notes: Notes) -> bool:
@@ -69,6 +81,7 @@ def _fault(notes: Notes, scores: Roughness, best: int, has_others: bool) -> Cifa
         if has_others:
             hint = (
                 f"convert it alone into another folder with {option('pixels', other)}, which would "
-                "scramble the other files, and then give that folder in its place"
+                "scramble the other files. Then give that folder in its place, and give every "
+                "source as NAME=PATH, so that the splits stay as they are"
             )
     return CifarError(f"the images are scrambled{evidence}: {cause}", hint, notes.part.name)

@@ -125,8 +125,11 @@ def _how_to_add(
 ) -> str:
     """The old splits keep their number of shards, their compression and their index."""
     first = ""
-    if arguments is None or new.choices.pixels or held_out:  # These must not touch the old splits.
-        first = "convert into another folder, say added, and then "
+    if arguments is None:
+        first, arguments = "convert into another folder, say added, and then ", ["added"]
+    elif new.choices.pixels or held_out:  # These must not touch the old splits.
+        options = new.choices._asdict() | {"validation": held_out}
+        first = f"run: {command('convert', [*arguments], 'added', **options)}\nThen "
         arguments = ["added"]
     adding = command(
         "convert",

@@ -17,7 +17,7 @@ from ..system.storage import CHUNK_BYTES, File, Storage
 from .digest import Digest
 from .manifest import Entry, Manifest
 
-RECONVERT = "to repair it, run the convert command that wrote it again"
+RECONVERT = "to repair it, convert the original source into this folder again"
 FINISH = (
     "run the same convert command again. It finishes from the files that are already written, "
     "and needs no source"
@@ -154,7 +154,8 @@ def _reader(stream: IO[bytes]) -> framing.Read:
         return stream.read
     kind = filetypes.identify(head)
     if kind not in (None, filetypes.TFRECORD, filetypes.GZIP):
-        raise CifarError(f"is not a TFRecord file: it looks like {kind}")
+        hint = "verify reads shards; inspect and convert read data in other forms"
+        raise CifarError(f"is not a TFRecord file: it looks like {kind}", hint)
     window = compression.wrapping(head)
     if window is None:
         return stream.read
