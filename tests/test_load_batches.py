@@ -1,5 +1,7 @@
 """The sampler, through load_batches. test_load_dataset.py holds TensorFlow to the same batches."""
 
+import hashlib
+import pickle
 import sys
 from collections import Counter
 
@@ -7,8 +9,9 @@ import numpy as np
 import pytest
 
 import samples
-from cifar2tfrecord import CifarDataSet, convert, load_batches
+from cifar2tfrecord import CifarDataSet, convert, load_arrays, load_batches
 from cifar2tfrecord.loaders import store
+from cifar2tfrecord.loaders.sampler import Sampler, Sampling
 from samples import TEST, TRAIN, refused
 
 NOISE = np.random.default_rng(0).integers(1, 256, (50, 32, 32, 3), np.uint8)
@@ -53,7 +56,7 @@ def test_every_image_is_a_plain_pad_slice_and_mirror_and_all_are_evenly_drawn(mo
     assert min(len(set(some)) for some in zip(*drawn, strict=True)) > 30  # and for each image
 
 
-@pytest.mark.parametrize(("crop", "flip"), [(0, True), (1, False), (31, True)])
+@pytest.mark.parametrize(("crop", "flip"), [(0, True), (1, False), (16, True)])
 def test_crop_and_flip_work_apart_and_at_the_limit(crop, flip):
     batches = load_batches((NOISE[:1], [0]), crop=crop, flip=flip, scale=False, seed=0)
     variants = plain_variants(NOISE[0], crop)
@@ -158,6 +161,133 @@ def test_an_open_split_keeps_its_data_through_an_overwrite(converted, monkeypatc
     batches = load_batches(converted, batch_size=20, scale=False)
     convert(samples.pair(range(30, 50)), converted, shards=2, overwrite=True)
     assert np.array_equal(next(iter(batches))[0], samples.images(TRAIN))
+
+
+@pytest.mark.parametrize("on_disk", [False, True])
+@pytest.mark.parametrize(
+    "indices", [[599, 3, 3, 300, 256], np.arange(600) % 7 == 0, range(256, 512)]
+)
+def test_indices_choose_the_records_and_keep_the_facts_of_the_whole(monkeypatch, indices, on_disk):
+    monkeypatch.setattr(store, "MAX_RECORDS_IN_MEMORY", 0 if on_disk else 600)
+    source, chosen = {"train": samples.pair(range(600), 90)}, np.arange(600)[indices]
+    options = {"batch_size": 600, "normalize": True, "one_hot": True, "with_index": True}
+    [whole], subset = (
+        load_batches(source, **options),
+        load_batches(source, indices=indices, **options),
+    )
+    assert (subset.records, len(subset.class_names)) == (len(chosen), 90)
+    [batch] = subset
+    assert all(np.array_equal(batch[key], whole[key][chosen]) for key in whole)
+
+
+def test_repeats_are_shuffled_and_cropped_independently_and_part_divides_the_selection():
+    options = {"indices": [7] * 30 + [9] * 30, "batch_size": 60, "with_index": True, "seed": 0}
+    [batch] = load_batches((NOISE, [0] * 50), shuffle=True, crop=4, flip=True, **options)
+    assert np.count_nonzero(np.diff(batch["index"])) > 15
+    assert len({image.tobytes() for image in batch["image"]}) > 45
+    part = load_batches((NOISE, [0] * 50), **options | {"indices": [5, 1, 8, 2, 4]}, part=(0, 2))
+    assert (order(part), part.records) == ([5, 8, 4], 3)
+
+
+def test_memory_follows_the_selection():
+    source = np.broadcast_to(np.uint8(7), (20_000, 3072)), np.zeros(20_000, int)
+    batches = load_batches(source, indices=np.arange(200).repeat(5), flip=True)
+    assert len(pickle.dumps(batches)) < 2.1 * 200 * 3072
+
+
+@pytest.mark.parametrize(
+    ("indices", "message"),
+    [
+        ([0, 20], "has 20, expected 0 to 19"),
+        ([-1], "has -1"),
+        ([], "selects no record"),
+        ([False] * 20, "selects no record"),
+        ([True] * 19, r"bool \(19,\), and the split has 20"),
+        ([0.5], "float64"),
+        (np.where([1, 1]), r"\(1, 2\)"),
+        ({1, 2}, "object"),
+    ],
+)
+def test_unusable_indices_are_refused(converted, indices, message):
+    with refused(message):
+        load_batches(converted, indices=indices)
+
+
+@pytest.mark.parametrize(
+    "options", [{"scale": False}, {"normalize": True, "crop": 4, "flip": True}]
+)
+def test_channels_first_is_the_same_batch_transposed_and_contiguous(converted, options):
+    [(usual, labels)] = load_batches(converted, batch_size=20, seed=1, **options)
+    [(first, _)] = load_batches(converted, batch_size=20, seed=1, channels_first=True, **options)
+    assert np.array_equal(first, usual.transpose(0, 3, 1, 2))
+    assert (first.flags.c_contiguous, labels.dtype) == (True, np.int64)
+
+
+def test_class_names_set_the_one_hot_width_and_the_labels_of_folders(tmp_path):
+    [(_, rows)] = load_batches(
+        (NOISE[:2], [0, 3]), batch_size=2, one_hot=True, class_names=samples.names()
+    )
+    assert rows.shape == (2, 10)
+    folder = samples.write(
+        tmp_path / "pictures", {f"{name}/1.png": samples.picture(NOISE[0]) for name in "ab"}
+    )
+    assert load_arrays(folder, class_names=["b", "c", "a"])[1].tolist() == [2, 0]
+
+
+def test_normalize_needs_a_split_that_is_called_train(tmp_path):
+    subset = samples.pair(TEST)
+    files = samples.write(tmp_path, dict.fromkeys(["a.npz", "train.npz"], samples.npz(*subset)))
+    for source in subset, files / "a.npz":
+        with refused('nothing says that this is the train split(?s:.*)"train": source.*mean, std'):
+            load_batches(source, normalize=True)
+        assert len(load_batches({"train": source}, normalize=True)) == 4
+        assert len(load_batches(source, normalize=(0.5, 0.25))) == 4
+    assert len(load_batches(files / "train.npz", normalize=True)) == 4
+
+
+def test_a_crop_that_was_meant_as_a_size_is_refused(converted):
+    with refused("crop is 17, expected 0 to 16\nHint: crop is the padding"):
+        load_batches(converted, crop=17)
+
+
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_a_pickled_loader_goes_on_with_the_same_batches(converted, monkeypatch, on_disk):
+    monkeypatch.setattr(store, "MAX_RECORDS_IN_MEMORY", 0 if on_disk else 20)
+    batches = load_batches(converted.glob("*"), batch_size=20, shuffle=True, crop=4, flip=True)
+    classic = CifarDataSet(converted)
+    list(batches), classic.next_train_batch(7)
+    other_batches, other_classic = pickle.loads(pickle.dumps((batches, classic)))
+    assert np.array_equal(next(iter(batches))[0], next(iter(other_batches))[0])
+    assert np.array_equal(classic.next_train_batch(30)[0], other_classic.next_train_batch(30)[0])
+
+
+def test_a_seed_gives_the_batches_that_it_gave_in_release_0_2():
+    options = {"batch_size": 64, "shuffle": True, "crop": 4, "flip": True, "normalize": True}
+    batches, digest = (
+        load_batches({"train": samples.pair(range(1500))}, seed=3, **options),
+        hashlib.sha256(),
+    )
+    for images, labels in [*batches, *batches]:
+        digest.update(images.tobytes() + labels.astype(np.uint8).tobytes())
+    assert digest.hexdigest()[:16] == "0fd4d15b5421db53"
+
+
+@pytest.mark.parametrize("drop_remainder", [False, True])
+def test_in_lanes_each_place_in_the_batch_keeps_its_records(drop_remainder):
+    def by_place(seed):
+        sampler = Sampler(
+            23, Sampling(seed, True, batch_size=5, drop_remainder=drop_remainder), True
+        )
+        index = sampler.draw(0).index[: sampler.spans[-1, 1]]
+        return [set(index[place:20:5].tolist()) for place in range(5)], index[20:].tolist()
+
+    (lanes, rest), others = by_place(0), [by_place(seed) for seed in range(1, 20)]
+    for other_lanes, other_rest in others:
+        assert rest == other_rest
+        assert all(
+            lanes[a].isdisjoint(other_lanes[b]) for a in range(5) for b in range(5) if a != b
+        )
+    assert all(max(set().union(*some)) < 23 and len(set().union(*some)) == 20 for some, _ in others)
 
 
 LARGE = """

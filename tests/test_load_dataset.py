@@ -1,6 +1,7 @@
 import json
 import os
 import pickle
+import random
 import socket
 import subprocess
 import sys
@@ -16,7 +17,7 @@ import judge
 import samples
 from cifar2tfrecord import convert, load_batches, load_dataset, read_and_decode
 from cifar2tfrecord.loaders import store
-from cifar2tfrecord.loaders.tfdata import passes
+from cifar2tfrecord.loaders.tfdata import passes, pipeline
 from samples import TEST, TRAIN, refused, shards
 
 
@@ -142,14 +143,14 @@ AUGMENTED = {"shuffle": True, "crop": 4, "flip": True, "batch_size": 6, "seed": 
 
 
 def assert_same(tensors, arrays):
+    """Only the labels' type differs: int32 in TensorFlow, and int64 in NumPy."""
     pairs = zip(tf.nest.flatten(list(tensors)), tf.nest.flatten(list(arrays)), strict=True)
     for tensor, array in pairs:
-        found = np.asarray(tensor)
-        assert (found.dtype, found.shape, found.tobytes()) == (
-            array.dtype,
-            array.shape,
-            array.tobytes(),
+        found, array = (
+            a.astype(np.int64) if a.dtype == np.int32 else a for a in (np.asarray(tensor), array)
         )
+        assert (found.dtype, found.shape) == (array.dtype, array.shape)
+        assert found.tobytes() == array.tobytes()
 
 
 @pytest.mark.usefixtures("both_ways")
@@ -158,7 +159,7 @@ def assert_same(tensors, arrays):
     [
         {},
         {"normalize": True, "one_hot": True, "initial_epoch": 3000, "seed": -(2**70)},
-        {"scale": False, "with_index": True, "drop_remainder": True, "crop": 31},
+        {"scale": False, "with_index": True, "drop_remainder": True, "crop": 16},
         {"shuffle": False, "crop": 0, "normalize": (0.4, [0.2, 0.3, 0.25])},
         {"batch_size": None, "flip": False},
         {"batch_size": 3, "part": (2, 3)},
@@ -172,11 +173,64 @@ def test_one_seed_gives_load_batches_batches_bit_for_bit(converted, options):
     assert_same([*dataset, *dataset.repeat(2)], [*batches, *batches, *batches])
 
 
-def test_passes_are_counted_as_far_as_promised_and_differ_after_that():
-    numbers = passes.pass_tokens().repeat(passes.COUNTED_PASSES + 99).map(passes.pass_number)
+@pytest.mark.parametrize("seed", range(25))
+def test_the_two_loaders_are_equal_on_random_arguments(converted, seed):
+    rng = random.Random(seed)
+    choices = {
+        "indices": [
+            None,
+            [rng.randrange(20) for _ in range(rng.randint(3, 40))],
+            np.arange(20) % 3 > 0,
+        ],
+        "batch_size": [None, 1, 4, 7, 64],
+        "crop": [0, 1, 4, 16],
+        "normalize": [False, True, (0.4, [0.2, 0.3, 0.25])],
+        "class_names": [None, samples.names(13)],
+        "part": [None, (1, 2), (2, 3)],
+        "initial_epoch": [0, 9],
+    }
+    flags = "shuffle flip channels_first one_hot with_index drop_remainder scale"
+    options = {name: rng.choice(values) for name, values in choices.items()}
+    options |= {name: rng.random() < 0.5 for name in flags.split()} | {"seed": seed}
+    options["scale"] |= bool(options["normalize"])
+    dataset, batches = load_dataset(converted, **options), load_batches(converted, **options)
+    assert len(dataset) == len(batches)
+    assert_same([*dataset, *dataset], [*batches, *batches])
+
+
+@pytest.mark.parametrize("steps", [1, 2, 5])
+def test_passes_are_counted_as_far_as_promised_and_differ_after_that(steps):
+    tokens = passes.step_tokens(steps, True).take(1).repeat(passes.COUNTED_PASSES + 99)
+    numbers = tokens.map(lambda some: passes.pass_number(some, steps, True))
     found = [int(number) for number in numbers.as_numpy_iterator()]
     assert found[:-99] == list(range(passes.COUNTED_PASSES))
     assert len(set(found)) == len(found)
+
+
+def test_a_dataset_zipped_with_itself_gives_two_epochs(converted):
+    dataset = raw(converted, shuffle=True, seed=1, batch_size=20)
+    [((first, _), (second, _))] = tf.data.Dataset.zip(dataset, dataset)
+    assert not np.array_equal(first, second)
+
+
+@pytest.mark.parametrize("ahead", [tf.data.AUTOTUNE, 9])
+@pytest.mark.parametrize("limit", [0, pipeline.MAX_BYTES_IN_A_GRAPH])
+def test_a_checkpoint_is_exact_with_prefetch_before_repeat(
+    converted, tmp_path, monkeypatch, ahead, limit
+):
+    def fresh():
+        return iter(load_dataset(converted, **AUGMENTED).prefetch(ahead).repeat())
+
+    monkeypatch.setattr(pipeline, "MAX_BYTES_IN_A_GRAPH", limit)
+    iterator, seen = fresh(), []
+    for step in range(18):
+        if step in (7, 8):
+            time.sleep(0.1)
+            tf.train.Checkpoint(iterator=iterator).write(f"{tmp_path}/{step}")
+        seen.append([some.numpy() for some in next(iterator)])
+    for step in 7, 8:
+        tf.train.Checkpoint(iterator=(iterator := fresh())).read(f"{tmp_path}/{step}")
+        assert_same([next(iterator) for _ in range(10)], seen[step:][:10])
 
 
 def test_with_no_seed_the_global_one_governs_and_two_loads_differ(converted):
@@ -329,6 +383,12 @@ for options in {"batch_size": 6}, {"batch_size": 5, "seed": 1}, {}:
         shared = strategy.experimental_distribute_dataset(dataset if options else dataset.batch(6))
         seen.append([epoch(shared), epoch(shared)])
 own_part = load_dataset(sys.argv[1], batch_size=4, part=(strategy.cluster_resolver.task_id, 2))
+by_seed = []
+for seed in 1, 1, 2:
+    tf.random.set_seed(seed)
+    dataset = load_dataset(sys.argv[1], shuffle=True, batch_size=4)
+    by_seed.append(epoch(strategy.experimental_distribute_dataset(dataset)))
+assert by_seed[0] == by_seed[1] != by_seed[2]
 print(json.dumps([epoch(strategy.experimental_distribute_dataset(own_part)), *seen]))
 """
 

@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, get_args
 
 from .errors import CifarError
@@ -10,6 +10,7 @@ from .text import listed
 
 AnyPath = str | os.PathLike[str]
 Paths = AnyPath | Iterable[AnyPath]
+GivenNames = Sequence[str] | Mapping[str, Sequence[str]]
 PixelOrder = Literal["planes", "interleaved"]
 
 CHECKS = ("blank", "damaged", "scrambled", "copies", "overlap", "heading", "unbalanced")

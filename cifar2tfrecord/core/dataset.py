@@ -100,6 +100,7 @@ class Dataset:
     label_sources: dict[str, list[str]] = field(default_factory=dict)  # by split
     names_from: dict[str, str] = field(default_factory=dict)  # the class names' file, by label key
     ignored: list[Ignored] = field(default_factory=list)
+    is_train_assumed: bool = False  # whether train is so called only for want of another name
 
     def parts(self, split: str) -> list[Part]:
         return self.splits[one_of("split", split, self.splits)]

@@ -1,7 +1,7 @@
 """Convert a source into shards."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -12,7 +12,7 @@ from ..checks.evidence import Evidence
 from ..checks.judging import refuse_faults
 from ..checks.recognition import recognise
 from ..checks.survey import Survey, survey_of
-from ..core.arguments import AnyPath, PixelOrder, check_names, local_path, whole_number
+from ..core.arguments import AnyPath, GivenNames, PixelOrder, check_names, local_path, whole_number
 from ..core.block import LABEL, ClassNames
 from ..core.dataset import Choices, Dataset, Ignored
 from ..core.errors import CifarError
@@ -81,7 +81,7 @@ def convert(
     compression: Literal["none", "gzip"] | None = None,
     index: bool = False,
     overwrite: bool = False,
-    class_names: Sequence[str] | Mapping[str, Sequence[str]] | None = None,
+    class_names: GivenNames | None = None,
     pixels: PixelOrder | None = None,
     allow: str | Iterable[str] = (),
     progress: Progress | None = None,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..core.arguments import PixelOrder, whole_number
+from ..core.arguments import GivenNames, PixelOrder, whole_number
 from ..core.block import IMAGE_BYTES, IMAGE_SHAPE, LABEL, Block, Bytes
 from ..core.dataset import Dataset
 from ..core.errors import CifarError, blaming
@@ -22,6 +22,7 @@ def load_arrays(
     split: str = "train",
     *,
     label: str = LABEL,
+    class_names: GivenNames | None = None,
     pixels: PixelOrder | None = None,
     allow: str | Iterable[str] = (),
 ) -> tuple[Bytes, Integers]:
@@ -30,10 +31,11 @@ def load_arrays(
     Args:
         path: Shards, or anything that `convert` takes. Damage raises `CifarError`.
         label: "label", or "coarse_label" for the superclasses of CIFAR-100.
+        class_names: As for `convert`. They set the labels of class folders.
         pixels: "planes" or "interleaved" states the order of the pixel bytes.
         allow: Names of checks that a source is meant to fail.
     """
-    with open_dataset(path, pixels, allow) as dataset:
+    with open_dataset(path, pixels, allow, class_names) as dataset:
         return read_arrays(dataset, split, label)
 
 

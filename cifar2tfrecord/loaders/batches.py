@@ -4,21 +4,25 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..core.arguments import PixelOrder, whole_number
-from ..core.block import BLOCK_RECORDS, IMAGE_BYTES, IMAGE_SHAPE, LABEL
+from ..core.arguments import GivenNames, PixelOrder, whole_number
+from ..core.block import BLOCK_RECORDS, IMAGE_BYTES, LABEL, Bytes
 from ..records.framing import windows
 from ..sources.inputs import Source
+from ..system.threads import made_ahead
 from .arrays import dense_to_one_hot
 from .feed import Feed, Request
 from .sampler import Sampler, numpy_seed
-from .store import crop_windows
+
+_RECORDS_PER_GROUP = 512
 
 
 def load_batches(
     path: Source,
     split: str = "train",
     *,
+    indices: ArrayLike | None = None,
     batch_size: int | None = None,
     shuffle: bool = False,
     seed: int | None = None,
@@ -26,7 +30,9 @@ def load_batches(
     flip: bool = False,
     normalize: bool | tuple[Any, Any] = False,
     scale: bool = True,
+    channels_first: bool = False,
     label: str = LABEL,
+    class_names: GivenNames | None = None,
     one_hot: bool = False,
     with_index: bool = False,
     drop_remainder: bool = False,
@@ -37,11 +43,11 @@ def load_batches(
 ) -> "Batches":
     """`(images, labels)` as NumPy arrays, an epoch for each pass. It needs no TensorFlow.
 
-    The arguments are those of `load_dataset`, and with one `seed` the two yield the same batches.
-    Without one, the seed is drawn from NumPy's global generator.
+    The arguments are those of `load_dataset`, and with one `seed` the two yield the same batches,
+    except that labels are int64 here. Without one, the seed is drawn from NumPy's global generator.
 
         for images, labels in load_batches("out", batch_size=128, shuffle=True, crop=4, flip=True):
-            ...  # float32 (128, 32, 32, 3) and int32 (128,)
+            ...  # float32 (128, 32, 32, 3) and int64 (128,)
     """
     return Batches(Request(**locals()))
 
@@ -49,24 +55,26 @@ def load_batches(
 class Batches:
     """What `load_batches` returns. Each pass is the next epoch, and each batch is yours to keep.
 
-    `len()` is the number of steps in an epoch. It also has `seed` and `class_names`.
+    `len()` is the number of steps in an epoch. It also has `seed`, `class_names` and `records`,
+    the number of records in an epoch.
     """
 
     def __init__(self, request: Request) -> None:
         sampling = request.sampling(numpy_seed)
         self._feed = Feed(request, with_names=True)
-        self._sampler = Sampler(self._feed.store.records, sampling)
-        self._offsets, self._masks = crop_windows(sampling.crop)
+        self._sampler = Sampler(len(self._feed.index), sampling)
+        self._offsets, self._masks = self._feed.layout.crop_windows(sampling.crop)
         self._next_epoch = self._feed.initial_epoch
         self._is_batched = request.batch_size is not None
         self.seed = sampling.seed
         self.class_names = self._feed.class_names
+        self.records = int(np.diff(self._sampler.spans).sum())
 
     def __len__(self) -> int:
-        return len(self._sampler) if self._is_batched else int(self._sampler.spans[-1, 1])
+        return len(self._sampler) if self._is_batched else self.records
 
     def __repr__(self) -> str:
-        return f"Batches(split={self._feed.request.split!r}, steps={len(self)}, seed={self.seed})"
+        return f"Batches(split={self._feed.split!r}, steps={len(self)}, seed={self.seed})"
 
     def __iter__(self) -> Iterator[Any]:
         self._next_epoch += 1
@@ -78,25 +86,46 @@ class Batches:
         return self._batches(epoch, step) if self._is_batched else self._records(epoch, step)
 
     def _batches(self, epoch: int, step: int) -> Iterator[Any]:
-        draw = self._sampler.draw(epoch)
-        for start, stop in self._sampler.spans[step:].tolist():
-            yield self._feed.element(*self._batch(*(some[start:stop] for some in draw)))
+        for batch in self._arrays(epoch, self._sampler.spans[step:].tolist()):
+            yield self._feed.element(*batch)
 
     def _records(self, epoch: int, step: int) -> Iterator[Any]:
-        draw = self._sampler.draw(epoch)
-        for start in range(step, len(self), BLOCK_RECORDS):
-            batch = self._batch(*(some[start : start + BLOCK_RECORDS] for some in draw))
+        spans = [[at, at + BLOCK_RECORDS] for at in range(step, len(self), BLOCK_RECORDS)]
+        for batch in self._arrays(epoch, spans):
             yield from map(self._feed.element, *batch)
 
-    def _batch(self, index: Any, window: Any, mirrored: Any) -> tuple[Any, Any, Any]:
-        feed = self._feed
-        starts = feed.store.row_of(index, mirrored) * IMAGE_BYTES + self._offsets[window]
-        images: Any = windows(feed.rows.reshape(-1), IMAGE_BYTES)[starts]
-        if self._sampler.sampling.crop:
-            images &= self._masks.take(window, axis=0).view(np.uint8)
-        if feed.scaling:
-            images = feed.scaling.apply(images.astype(np.float32))
-        labels: Any = feed.labels[index]
-        if feed.request.one_hot:
-            labels = dense_to_one_hot(labels, len(self.class_names))
-        return images.reshape(-1, *IMAGE_SHAPE), labels, index.copy()
+    def _arrays(self, epoch: int, spans: list[list[int]]) -> Iterator[tuple[Any, Any, Any]]:
+        """Another thread crops the next few batches, while this one makes floats of the last.
+
+        Floats take four times the room, so they are made just before use, and stay in the cache.
+        """
+        feed, draw = self._feed, self._sampler.draw(epoch)
+        rows = feed.layout.row_of(feed.stored[draw.index], draw.mirrored)
+        starts = rows * IMAGE_BYTES + self._offsets[draw.window]
+        labels, index = feed.labels[draw.index], feed.index[draw.index]
+
+        def crop(group: list[list[int]]) -> Bytes:
+            span = slice(group[0][0], group[-1][1])
+            images: Bytes = windows(feed.rows.reshape(-1), IMAGE_BYTES)[starts[span]]
+            if self._sampler.sampling.crop:
+                words = images.view(np.int64)
+                words &= self._masks.take(draw.window[span], axis=0)
+            return images
+
+        size = max(1, _RECORDS_PER_GROUP // self._sampler.sampling.batch_size)
+        groups = [spans[at : at + size] for at in range(0, len(spans), size)]
+        for group, cropped in zip(groups, made_ahead(crop, groups), strict=True):
+            first = group[0][0]
+            for start, stop in group:
+                images = self._finished(cropped[start - first : stop - first])
+                yield images, self._labels(labels[start:stop]), index[start:stop].copy()
+
+    def _finished(self, pixels: Bytes) -> Any:
+        scaling = self._feed.scaling
+        images = scaling.apply(pixels.astype(np.float32)) if scaling else pixels.copy()
+        return images.reshape(-1, *self._feed.layout.image_shape)
+
+    def _labels(self, labels: Bytes) -> Any:
+        if self._feed.one_hot:
+            return dense_to_one_hot(labels, len(self.class_names))
+        return labels.astype(np.int64)

@@ -1,9 +1,11 @@
 """What `load_batches` and `load_dataset` share: their arguments, and the split that they serve."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.arguments import as_list, whole_number
 from ..core.block import BLOCK_RECORDS, Block
@@ -16,8 +18,10 @@ from ..system.scratch import Scratch
 from ..system.storage import Storage
 from .reading import count_records, read_split
 from .sampler import Sampling
-from .scaling import Scaling, normalizing
-from .store import MAX_CROP, Store
+from .scaling import Scaling, Statistics, checked_statistics, normalizing
+from .store import Layout, Store
+
+MAX_CROP = 16
 
 
 class Request(NamedTuple):
@@ -25,6 +29,7 @@ class Request(NamedTuple):
 
     path: Any
     split: str
+    indices: Any
     batch_size: int | None
     shuffle: bool
     seed: int | None
@@ -32,7 +37,9 @@ class Request(NamedTuple):
     flip: bool
     normalize: Any
     scale: bool
+    channels_first: bool
     label: str
+    class_names: Any
     one_hot: bool
     with_index: bool
     drop_remainder: bool
@@ -51,7 +58,9 @@ class Request(NamedTuple):
         size = whole_number("batch_size", self.batch_size, 1) if is_batched else BLOCK_RECORDS
         if isinstance(self.crop, bool) and self.crop:
             raise CifarError("crop is True, expected a number of pixels", "the usual one is 4")
-        crop = whole_number("crop", self.crop or 0, 0, MAX_CROP)
+        if (crop := whole_number("crop", self.crop or 0)) > MAX_CROP:
+            hint = "crop is the padding on each side, not a size: the usual one is 4"
+            raise CifarError(f"crop is {crop}, expected 0 to {MAX_CROP}", hint)
         part = [0, 1] if self.part is None else as_list(self.part)
         if len(part) != 2:
             raise CifarError(f"part is {self.part!r:.40}, expected (i, n)")
@@ -72,52 +81,105 @@ class Request(NamedTuple):
 
 
 class Feed:
-    """The split, read and checked. From here on its files are not needed."""
+    """The records to serve, read and checked. From here on their files are not needed.
+
+    For each record of the selection, `index` has its number in the split, `stored` its number in
+    the store, and `labels` its label.
+    """
 
     def __init__(self, request: Request, with_names: bool, remote: Storage | None = None) -> None:
-        self.request = request
+        self.split, self.one_hot = request.split, bool(request.one_hot)
+        self._with_index = bool(request.with_index)
         self.initial_epoch = whole_number("initial_epoch", request.initial_epoch)
-        self.scaling = _stated_scaling(request)
-        opening = open_dataset(request.path, request.pixels, request.allow, remote=remote)
+        statistics = _stated_statistics(request)
+        opening = open_dataset(
+            request.path, request.pixels, request.allow, request.class_names, remote=remote
+        )
         with opening as dataset, Scratch() as scratch:
-            self.store = Store(count_records(dataset, request.split), bool(request.flip), scratch)
-            labels = read_split(dataset, request.split, request.label, self.store.put)
-            self.rows = self.store.rows()
-            self.labels = labels.astype(np.int32)
-            if _is_flag(request.normalize) and request.normalize:
-                self.scaling = normalizing(self._train_statistics(dataset))
+            records = count_records(dataset, request.split)
+            moments = Moments() if _is_flag(request.normalize) and request.normalize else None
+            if moments:
+                _require_train(dataset)
+            self.index = _selection(request.indices, records)
+            # A record that is served several times is stored once.
+            distinct, self.stored = np.unique(self.index, return_inverse=True)
+            self.layout = Layout(len(distinct), bool(request.flip), bool(request.channels_first))
+            store = Store(self.layout, scratch)
+
+            def put(at: int, block: Block) -> Block:
+                first, stop = distinct.searchsorted([at, at + block.records]).tolist()
+                if stop - first == block.records:
+                    block = store.put(first, block)
+                else:
+                    block = block.interleaved()
+                    store.put(first, block.take(distinct[first:stop] - at))
+                if moments and request.split == TRAIN:
+                    moments.add(block.pixels)
+                return block
+
+            self.labels = read_split(dataset, request.split, request.label, put)[self.index]
+            self.rows = store.rows()
+            if moments and request.split != TRAIN:
+                read_split(dataset, TRAIN, request.label, partial(_measure, moments))
             # Where the classes have no names, counting them is a pass over every split.
             self.class_names = dataset.classes(request.label) if with_names else []
+        statistics = checked_statistics(moments.mean_and_std()) if moments else statistics
+        self.scaling = Scaling() if request.scale else None
+        if statistics:
+            self.scaling = normalizing(*map(self.layout.per_byte, statistics))
 
     def element(self, images: Any, labels: Any, index: Any) -> Any:
-        if self.request.with_index:
+        if self._with_index:
             return {"image": images, "label": labels, "index": index}
         return images, labels
 
-    def _train_statistics(self, dataset: Dataset) -> tuple[list[float], list[float]]:
-        moments = Moments()
 
-        def add(_: int, block: Block) -> Block:
-            block = block.interleaved()
-            moments.add(block.pixels)
-            return block
+def _selection(indices: Any, records: int) -> NDArray[np.int64]:
+    if indices is None:
+        return np.arange(records, dtype=np.int64)
+    hint = "give whole numbers in one dimension, or one boolean for each record"
+    try:
+        chosen = np.asarray(indices)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise CifarError(f"indices cannot be made into an array ({error})", hint) from error
+    if chosen.dtype == np.bool_ and chosen.shape == (records,):
+        chosen = np.flatnonzero(chosen)
+    if chosen.size == 0:
+        raise CifarError("indices selects no record")
+    if chosen.dtype.kind not in "iu" or chosen.ndim != 1:
+        message = f"indices is {chosen.dtype} {chosen.shape}, and the split has {records:,} records"
+        raise CifarError(message, hint)
+    if (outside := (chosen < 0) | (chosen >= records)).any():
+        raise CifarError(f"indices has {chosen[outside][0]}, expected 0 to {records - 1:,}")
+    return chosen.astype(np.int64)
 
-        if self.request.split == TRAIN:
-            moments.add(self.rows[self.store.row_of(0, 0) :][: self.store.records])
-        elif TRAIN in dataset.splits:
-            read_split(dataset, TRAIN, self.request.label, add)
-        else:
-            message = "normalize=True uses the train split's statistics, and there is none here"
-            raise CifarError(message, "give normalize=(mean, std); inspect shows them")
-        return moments.mean_and_std()
+
+def _require_train(dataset: Dataset) -> None:
+    """A subset's own statistics would be wrong for a model that was trained on the whole."""
+    message = "normalize=True uses the train split's statistics, and"
+    hint = "give normalize=(mean, std), which inspect shows for the training data"
+    if TRAIN not in dataset.splits:
+        raise CifarError(f"{message} there is none here", hint)
+    if dataset.is_train_assumed:
+        raise CifarError(
+            f"{message} nothing says that this is the train split",
+            f'if it is, give the source as {{"train": source}}. If not, {hint}. For a subset, '
+            "load the whole data set with indices=",
+        )
 
 
-def _stated_scaling(request: Request) -> Scaling | None:
+def _measure(moments: Moments, _: int, block: Block) -> Block:
+    block = block.interleaved()
+    moments.add(block.pixels)
+    return block
+
+
+def _stated_statistics(request: Request) -> Statistics | None:
     if request.normalize is None or (_is_flag(request.normalize) and not request.normalize):
-        return Scaling() if request.scale else None
+        return None
     if not request.scale:
         raise CifarError("normalize makes floats, and scale=False asks for uint8")
-    return None if _is_flag(request.normalize) else normalizing(request.normalize)
+    return None if _is_flag(request.normalize) else checked_statistics(request.normalize)
 
 
 def _is_flag(value: object) -> bool:

@@ -31,47 +31,41 @@ class Sampling(NamedTuple):
 class Draw(NamedTuple):
     """For each place in an epoch."""
 
-    index: Any  # of the record in its split
+    index: Any  # of the record among those that are served
     window: Any  # which of the (2 * crop + 1) ** 2 crops
     mirrored: Any  # 0 or 1
 
 
 class Sampler:
-    """`xp` is NumPy or TensorFlow, and `constant` makes one of its arrays.
-
-    With `in_lanes`, each place in the batch keeps its own records from epoch to epoch. Workers that
-    each take a slice of the batch then never overlap, whatever seed or epoch each is at.
+    """With `in_lanes`, each place in the batch keeps its own records from epoch to epoch. Workers
+    that each take a slice of the batch then never overlap, whatever seed or epoch each is at.
     """
 
-    def __init__(
-        self,
-        records: int,
-        sampling: Sampling,
-        xp: Any = np,
-        constant: Callable[[Any], Any] = np.asarray,
-        in_lanes: bool = False,
-    ) -> None:
+    def __init__(self, records: int, sampling: Sampling, in_lanes: bool = False) -> None:
         # Every batch size above the number of records gives the same batches.
         sampling = sampling._replace(batch_size=min(sampling.batch_size, max(records, 2**16) + 1))
-        self.sampling, self._xp = sampling, xp
+        self.sampling = sampling
         self.spans = _spans(records, sampling)
         index, count = sampling.part
         members = np.arange(index, records, count, dtype=np.int64)
         lanes, pinned = members[None], np.zeros((), np.int64)
         if in_lanes and sampling.shuffle:
             lanes, pinned = _lanes(members, sampling)
-        self._lanes, self._pinned = constant(lanes), constant(pinned)
+        self._lanes, self._pinned = lanes, pinned
 
     def __len__(self) -> int:
         return len(self.spans)
 
-    def draw(self, epoch: Any) -> Draw:
-        """Step k takes the places from `spans[k, 0]` to `spans[k, 1]`."""
-        xp, sampling = self._xp, self.sampling
+    def draw(self, epoch: Any, xp: Any = np, constant: Callable[[Any], Any] = np.asarray) -> Draw:
+        """Step k takes the places from `spans[k, 0]` to `spans[k, 1]`.
+
+        `xp` is NumPy or TensorFlow, and `constant` makes one of its arrays.
+        """
+        sampling, lanes = self.sampling, constant(self._lanes)
         start = xxh32_intdigest(str(sampling.seed).encode())
         salt = (epoch % _WORD * _STRIDE + start) % _WORD
-        lots = (_mix(self._lanes ^ salt) & (_HALF - 1)) | self._pinned
-        tickets = lots * _HALF + self._lanes
+        lots = (_mix(lanes ^ salt) & (_HALF - 1)) | constant(self._pinned)
+        tickets = lots * _HALF + lanes
         tickets = xp.reshape(xp.transpose(xp.sort(tickets) if sampling.shuffle else tickets), [-1])
         # The high bits of a record's lot gave it its place. The low bits crop and flip it.
         lots, windows = tickets // _HALF, (2 * sampling.crop + 1) ** 2

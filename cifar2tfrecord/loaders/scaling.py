@@ -3,8 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.errors import CifarError
+
+Statistics = tuple[NDArray[Any], NDArray[Any]]  # the mean and std of red, green and blue
 
 
 class Scaling(NamedTuple):
@@ -20,7 +23,7 @@ class Scaling(NamedTuple):
         return pixels
 
 
-def normalizing(statistics: Any) -> Scaling:
+def checked_statistics(statistics: Any) -> Statistics:
     """From `(mean, std)` on [0, 1], each one number or three."""
     try:
         mean, std = (np.broadcast_to(np.asarray(some, float), 3) for some in statistics)
@@ -30,5 +33,8 @@ def normalizing(statistics: Any) -> Scaling:
     if not is_sound:
         hint = "give True, or (mean, std) of red, green and blue on [0, 1], with no std of 0"
         raise CifarError(f"cannot normalize with {statistics!r:.120}", hint)
-    # A value for each byte of a row is several times faster than broadcasting over threes.
-    return Scaling(*(np.tile(v, 1024).astype(np.float32) for v in (255 * mean, 1 / (255 * std))))
+    return mean, std
+
+
+def normalizing(mean: NDArray[Any], std: NDArray[Any]) -> Scaling:
+    return Scaling((255 * mean).astype(np.float32), (1 / (255 * std)).astype(np.float32))

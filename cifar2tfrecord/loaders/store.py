@@ -7,7 +7,7 @@ flips, a mirrored copy of every image follows the originals.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,48 @@ from ..core.errors import blaming
 from ..system.scratch import Scratch
 
 MAX_RECORDS_IN_MEMORY = 250_000
-MAX_CROP = 31
 
 _ALIGNMENT = 64  # TensorFlow then takes the memory over without a copy.
+
+
+class Layout(NamedTuple):
+    """Where each image is among the rows, and each byte in its row."""
+
+    records: int
+    flip: bool
+    channels_first: bool
+
+    @property
+    def image_shape(self) -> tuple[int, int, int]:
+        return (3, 32, 32) if self.channels_first else IMAGE_SHAPE
+
+    @property
+    def rows(self) -> int:
+        """The spare rows at both ends are what a crop of the first or last image reaches into."""
+        return 2 + self.records * (1 + self.flip)
+
+    def row_of(self, record: Any, mirrored: Any) -> Any:
+        return 1 + record + mirrored * self.records
+
+    def per_byte(self, by_channel: NDArray[Any]) -> NDArray[Any]:
+        """Spread three values over a row, which is several times faster than broadcasting them."""
+        return by_channel.repeat(1024) if self.channels_first else np.tile(by_channel, 1024)
+
+    def crop_windows(self, crop: int) -> tuple[Places, NDArray[np.int64]]:
+        """For each window, its offset in bytes from the image's start, and its mask.
+
+        The masks are in 64-bit words, which are combined several times as fast as bytes.
+        """
+        moves = np.arange(-crop, crop + 1)
+        sources = moves[:, None] + np.arange(32)
+        inside = (sources >= 0) & (sources < 32)
+        masks = (inside[:, None, :, None] & inside[None, :, None, :]).reshape(-1, 1024)
+        offsets = (32 * moves[:, None] + moves[None, :]).ravel()
+        if self.channels_first:
+            masks = np.tile(masks, 3)
+        else:
+            offsets, masks = 3 * offsets, masks.repeat(3, axis=1)
+        return offsets, (masks * np.uint8(255)).view(np.int64)
 
 
 class Store:
@@ -28,34 +67,43 @@ class Store:
     A large one is a temporary file, mapped into memory, which the system can page out.
     """
 
-    def __init__(self, records: int, flip: bool, scratch: Scratch) -> None:
-        self.records, self._flip = records, flip
-        # The spare rows at both ends are what a crop of the first or last image reaches into.
-        self._shape = (2 + records * (1 + flip), IMAGE_BYTES)
-        size = self._shape[0] * IMAGE_BYTES
-        self._file = scratch.reserve(size).file if records > MAX_RECORDS_IN_MEMORY else None
+    def __init__(self, layout: Layout, scratch: Scratch) -> None:
+        self._layout = layout
+        size = layout.rows * IMAGE_BYTES
+        self._file = scratch.reserve(size).file if layout.records > MAX_RECORDS_IN_MEMORY else None
         with blaming():
             memory = np.empty(0 if self._file else size + _ALIGNMENT, np.uint8)
         self._memory = memory[-memory.ctypes.data % _ALIGNMENT :][:size].reshape(-1, IMAGE_BYTES)
 
-    def row_of(self, index: Any, mirrored: Any) -> Any:
-        return 1 + index + mirrored * self.records
-
     def put(self, at: int, block: Block) -> Block:
-        with self._filling(self.row_of(at, 0), block.records) as rows:
-            block = block.moved_to(rows)
-        if self._flip:
-            with self._filling(self.row_of(at, 1), block.records) as rows:
-                copy_images(block.pixels.reshape(-1, *IMAGE_SHAPE)[:, :, ::-1], rows)
+        """Returns the block interleaved."""
+        layout = self._layout
+        with self._filling(layout.row_of(at, 0), block.records) as rows:
+            if layout.channels_first:
+                block = block.interleaved()
+                rows.reshape(-1, 3, 1024)[:] = block.pixels.reshape(-1, 1024, 3).swapaxes(1, 2)
+            else:
+                block = block.moved_to(rows)
+        if layout.flip:
+            with self._filling(layout.row_of(at, 1), block.records) as mirrored:
+                if layout.channels_first:
+                    # A line of 32 bytes is reversed fastest as four words, each with swapped bytes.
+                    mirrored.view(">u8").reshape(-1, 4)[:] = rows.view("<u8").reshape(-1, 4)[
+                        :, ::-1
+                    ]
+                else:
+                    copy_images(rows.reshape(-1, *IMAGE_SHAPE)[:, :, ::-1], mirrored)
         return block
 
     def rows(self) -> Bytes:
-        with self._filling(self._shape[0] - 1, 1) as last:
-            last[:] = 0
+        shape = self._layout.rows, IMAGE_BYTES
+        for spare in 0, shape[0] - 1:
+            with self._filling(spare, 1) as row:
+                row[:] = 0
         if not self._file:
             return self._memory
         with blaming():
-            return np.asarray(np.memmap(self._file.stream, np.uint8, "r+", shape=self._shape))
+            return np.asarray(np.memmap(self._file.stream, np.uint8, "r+", shape=shape))
 
     @contextmanager
     def _filling(self, row: int, count: int) -> Iterator[Bytes]:
@@ -66,17 +114,3 @@ class Store:
         yield rows
         # Through the map, a full disk would be a crash and not an error.
         self._file.write_at(row * IMAGE_BYTES, rows.data)
-
-
-def crop_windows(crop: int) -> tuple[Places, NDArray[np.int64]]:
-    """For each window, its offset in bytes from the image's start, and its mask.
-
-    The masks are in 64-bit words, which TensorFlow combines several times as fast as bytes.
-    """
-    moves = np.arange(-crop, crop + 1)
-    sources = moves[:, None] + np.arange(32)
-    inside = (sources >= 0) & (sources < 32)
-    masks = inside[:, None, :, None] & inside[None, :, None, :]
-    as_bytes = masks.reshape(-1, 1024).repeat(3, axis=1) * np.uint8(255)
-    offsets = 96 * moves[:, None] + 3 * moves[None, :]
-    return offsets.ravel(), as_bytes.view(np.int64)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.arguments import Paths, one_or_more, one_path
 from ..core.errors import CifarError
-from ..core.splits import TRAIN, split_name, stated
+from ..core.splits import split_name, stated
 
 Pair = tuple[Any, Any]
 Source = Paths | Pair | Mapping[str, Paths | Pair]
@@ -44,7 +44,7 @@ def _inputs(value: object, split: str | None) -> Iterator[Input]:
         raise CifarError("an array of images needs its labels", "give (images, labels)")
     match value:
         case [images, labels] if not isinstance(images, str | os.PathLike):
-            yield Input(split or TRAIN, (images, labels))
+            yield Input(split, (images, labels))
         case _ if split:
             yield from (Input(split, one_path(path)) for path in one_or_more(value))
         case _:

@@ -14,7 +14,7 @@ from ..core.block import ClassNames
 from ..core.dataset import Choices, Dataset, Part
 from ..core.errors import CifarError, blaming
 from ..core.hints import option
-from ..core.splits import is_only_a_split
+from ..core.splits import TRAIN, is_only_a_split
 from ..core.text import listed
 from ..system.scratch import Scratch
 from ..system.storage import LOCAL, File, Storage, files_in
@@ -64,7 +64,16 @@ def open_dataset(
         lists = {key: some.names for key, some in names.items()}
         names_from = {key: some.origin for key, some in names.items()}
         label_sources = {split: _label_sources(plan.splits[split]) for split in splits}
-        yield Dataset(splits, lists, choices, planar, label_sources, names_from, plan.ignored)
+        yield Dataset(
+            splits,
+            lists,
+            choices,
+            planar,
+            label_sources,
+            names_from,
+            plan.ignored,
+            plan.is_train_assumed,
+        )
 
 
 def _listings(
@@ -73,8 +82,8 @@ def _listings(
     paths = defaultdict(list)
     for split, content in inputs:
         if not isinstance(content, str):
-            part = in_memory(f"the {split} arrays", *content)
-            yield split, Listing([Images(part, File(part.name), Folder("", LOCAL, ("",)))])
+            part = in_memory(f"the {split or TRAIN} arrays", *content)
+            yield split, Listing([Images(part, File("arrays"), Folder("", LOCAL, ("",)))])
         elif remote and "://" in content:
             paths[split].append(File(content, remote))
         else:

@@ -48,6 +48,7 @@ class Used(NamedTuple):
 class Plan(NamedTuple):
     splits: dict[str, list[Images]]
     ignored: list[Ignored]
+    is_train_assumed: bool  # Neither the user nor any name says that it is train.
 
 
 def make_plan(
@@ -86,7 +87,9 @@ def make_plan(
     if len({split.lower() for split in by_split}) < len(by_split):
         message = f"the splits {listed([*by_split])} include names that differ only in case"
         raise CifarError(message, "Windows and macOS would give them the same files")
-    return Plan({split: _in_order(by_split[split]) for split in names.in_order(by_split)}, ignored)
+    splits = {split: _in_order(by_split[split]) for split in names.in_order(by_split)}
+    is_named = any(one.is_stated or named_splits(one.images, shared) for one in by_split[TRAIN])
+    return Plan(splits, ignored, is_train_assumed=not is_named)
 
 
 # Which of the things in a folder are its data set

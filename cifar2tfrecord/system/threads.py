@@ -1,8 +1,9 @@
 """Read several parts at once, with progress, and stop them all when one fails."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
@@ -23,6 +24,7 @@ Result = TypeVar("Result")
 
 THREADS = min(8, os.cpu_count() or 1)
 
+_JOBS_AHEAD = 2
 _RECORDS_WORTH_A_THREAD = 2_000
 _RECORDS_WORTH_A_TURN = 100  # On smaller parts, threads spend more time in waiting for each other.
 
@@ -99,6 +101,22 @@ class Crew:
                 take(job[0], block)
 
         self.map(read, [job for part in parts for job in _jobs(part)])
+
+
+def made_ahead(make: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+    """The results in order, while another thread works on the next ones."""
+    pool = ThreadPoolExecutor(1)
+    waiting: deque[Future[Result]] = deque()
+    try:
+        for job in jobs:
+            with blaming():
+                waiting.append(pool.submit(make, job))
+            if len(waiting) > _JOBS_AHEAD:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def checked_progress(progress: Progress | None) -> Progress | None:

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ...core.arguments import PixelOrder
+from numpy.typing import ArrayLike
+
+from ...core.arguments import GivenNames, PixelOrder
 from ...core.block import LABEL
 from ...sources.inputs import Source
 from ..feed import Request
@@ -19,6 +21,7 @@ def load_dataset(
     path: Source,
     split: str = "train",
     *,
+    indices: ArrayLike | None = None,
     batch_size: int | None = None,
     shuffle: bool = False,
     seed: int | None = None,
@@ -26,7 +29,9 @@ def load_dataset(
     flip: bool = False,
     normalize: bool | tuple[Any, Any] = False,
     scale: bool = True,
+    channels_first: bool = False,
     label: str = LABEL,
+    class_names: GivenNames | None = None,
     one_hot: bool = False,
     with_index: bool = False,
     drop_remainder: bool = False,
@@ -39,15 +44,19 @@ def load_dataset(
 
     Args:
         path: Shards, at any address that tf.io.gfile opens, or anything that `convert` takes.
+        indices: The records to serve, in this order: whole numbers, which may repeat, or a boolean
+            mask. Statistics, classes and "index" stay those of the whole split.
         batch_size: Single records unless it is set.
         shuffle: A new order each epoch, in place of source order.
         seed: Sets every epoch's order, crops and flips. By default it is drawn from TensorFlow's
             global generator.
-        crop: Pad with that many black pixels, and take a random 32x32 window.
+        crop: Pad with that many black pixels, at most 16, and take a random 32x32 window.
         flip: Mirror half of the images.
         normalize: True for the train split's statistics, or `(mean, std)` on [0, 1].
         scale: float32 in [-0.5, 0.5], or else uint8.
+        channels_first: Images are (3, 32, 32) in place of (32, 32, 3).
         label: "label", or "coarse_label" for the superclasses of CIFAR-100.
+        class_names: As for `convert`. They also set the width of one-hot rows.
         one_hot: float32 rows in place of int32 labels.
         with_index: Yield a dict of "image", "label" and "index", the record's place in its split.
         drop_remainder: Leave out a short last batch.

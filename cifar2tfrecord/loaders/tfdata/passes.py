@@ -1,7 +1,8 @@
 """Count the passes over a dataset, in a way that an iterator's checkpoint restores.
 
-tf.data has no such counter. But a shuffle is new on each pass, and the state behind that is saved.
-So a few numbers are shuffled, and their order is looked up among those of an identical shuffle.
+tf.data has no such counter. But a shuffle gives a new order on each pass, and a checkpoint saves
+the state behind that. So each pass starts with a few shuffled numbers, its tokens. Their order is
+looked up in a table of the orders that an identical shuffle gives on its first passes.
 """
 
 from collections.abc import Callable
@@ -10,6 +11,8 @@ from typing import TypeVar, cast
 
 import numpy as np
 import tensorflow as tf
+
+from ...core.errors import CifarError
 
 # Later passes still get repeatable epochs of their own, numbered by the order itself.
 COUNTED_PASSES = 2_000
@@ -20,44 +23,58 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def as_written(function: Function) -> Function:
-    """Spare AutoGraph the time to rewrite a function that has no control flow."""
+    """Spare AutoGraph the time to rewrite a function that has no Python control flow."""
     return cast(Function, tf.autograph.experimental.do_not_convert(function))
 
 
-def pass_tokens() -> tf.data.Dataset:
-    """One element, which `pass_number` reads."""
-    # As one element at its source, it goes whole to one worker of a tf.data service.
-    return _shuffled(tf.data.Dataset.from_tensors(np.arange(_TOKENS, dtype=np.int64)).unbatch())
+def step_tokens(steps: int, is_seeded: bool) -> tf.data.Dataset:
+    """One element for each step. `pass_number` reads the first.
+
+    With no seed, each copy of the dataset in another process draws orders of its own.
+    """
+    # As one element at its source, a pass goes whole to one worker of a tf.data service.
+    numbers = tf.data.Dataset.from_tensors(np.arange(steps * _TOKENS, dtype=np.int64)).unbatch()
+    # Once they reach their end, `take`, `unbatch` and a plain `batch` drop the stages before them
+    # from a checkpoint. A parallel `batch` keeps them, as do `scan`, `map` and `prefetch`.
+    return _shuffled(numbers, int(is_seeded)).batch(_TOKENS, True, num_parallel_calls=1)
 
 
-def pass_number(tokens: tf.Tensor) -> tf.Tensor:
+def pass_number(tokens: tf.Tensor, steps: int, is_seeded: bool) -> tf.Tensor:
     code = _code(tokens)
-    is_known = tf.equal(_known_codes(), code)
+    if not is_seeded:
+        return code
+    is_known = tf.equal(_known_codes(1 if steps < 2 else 2), code)
     return tf.where(tf.reduce_any(is_known), tf.argmax(is_known), code)
 
 
 @cache
-def _known_codes() -> np.ndarray:
+def _known_codes(steps: int) -> np.ndarray:
+    """The shuffle's buffer holds one step's tokens, so a third step cannot change the first."""
     with tf.init_scope():
-        passes = _shuffled(tf.data.Dataset.range(_TOKENS)).repeat().batch(COUNTED_PASSES)
-        return np.asarray(_code(next(iter(passes))))
+        passes = _shuffled(tf.data.Dataset.range(steps * _TOKENS), 1).take(_TOKENS)
+        tokens = next(iter(passes.repeat().batch(COUNTED_PASSES * _TOKENS)))
+        codes = np.asarray(_code(tf.reshape(tokens, [COUNTED_PASSES, _TOKENS])))
+        if len(set(codes.tolist())) < COUNTED_PASSES:
+            message = f"TensorFlow {tf.__version__} does not shuffle as load_dataset expects"
+            raise CifarError(message, "upgrade cifar2tfrecord, or use load_batches")
+        return codes
 
 
 def _code(tokens: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(tokens * _TOKENS ** np.arange(_TOKENS, dtype=np.int64), axis=-1)
+    return tf.reduce_sum(tokens * (2 * _TOKENS) ** np.arange(_TOKENS, dtype=np.int64), axis=-1)
 
 
-def _shuffled(tokens: tf.data.Dataset) -> tf.data.Dataset:
-    """`Dataset.shuffle` would mix in the global seed. The raw operation does not look at it."""
-    spec = tokens.element_spec
+def _shuffled(numbers: tf.data.Dataset, seed: int) -> tf.data.Dataset:
+    """`Dataset.shuffle` would mix in the global seed. To the raw operation, 0 means no seed."""
+    spec = numbers.element_spec
     variant = tf.raw_ops.ShuffleDatasetV3(
-        input_dataset=tf.data.experimental.to_variant(tokens),
+        input_dataset=tf.data.experimental.to_variant(numbers),
         buffer_size=_TOKENS,
-        seed=1,
-        seed2=1,
+        seed=seed,
+        seed2=seed,
         seed_generator=tf.raw_ops.DummySeedGenerator(),
         reshuffle_each_iteration=True,
         output_types=[spec.dtype],
         output_shapes=[spec.shape],
     )
-    return tf.data.experimental.from_variant(variant, spec).batch(_TOKENS, drop_remainder=True)
+    return tf.data.experimental.from_variant(variant, spec)

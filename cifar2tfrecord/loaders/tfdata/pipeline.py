@@ -1,40 +1,54 @@
 """The sampler and the store as a tf.data dataset, made of TensorFlow's own operations alone."""
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
 
-from ...core.block import IMAGE_BYTES, IMAGE_SHAPE
+from ...core.block import IMAGE_BYTES, Bytes
 from ...core.errors import CifarError
 from ..feed import Feed, Request
 from ..sampler import Sampler
-from ..store import crop_windows
 from .gfile import GFileStorage
-from .passes import as_written, pass_number, pass_tokens
+from .passes import as_written, pass_number, step_tokens
 
-_BATCHES_AHEAD = 2
-# A stage that has read to its end is left out of a checkpoint, and the count of passes with it.
-# Steps that are never served keep the stages that read ahead from getting there.
-_SPARE_STEPS = 2 * _BATCHES_AHEAD + 4
+# A dataset goes to another process as a graph, and TensorFlow aborts on one of over 2 GiB.
+MAX_BYTES_IN_A_GRAPH = 2_000_000_000
+
+_BATCHES_AHEAD = 4
+_STREAM = (
+    'stream the shards, as in the recipe "Streaming to remote workers": shuffle the file names, '
+    "interleave TFRecordDataset in parallel, shuffle, batch, and map read_and_decode"
+)
 
 _loads: Counter[object] = Counter()
 
 
 def build(request: Request) -> tf.data.Dataset:
+    is_traced = tf.inside_function()
     with tf.init_scope(), tf.device("CPU"):
         if not tf.executing_eagerly():
             hint = "call it outside tf.Graph(), or use TFRecordDataset with read_and_decode"
             raise CifarError("load_dataset needs eager execution, TensorFlow's default", hint)
-        is_shared = request.part is None and _has_several_workers()
-        sampling = request.sampling(partial(_draw_seed, request, is_shared))
-        feed = Feed(request, with_names=request.one_hot, remote=GFileStorage())
+        jobs = {tf.DeviceSpec.from_string(d.name).job for d in tf.config.list_logical_devices()}
+        if is_traced and "ps" in jobs:
+            message = "load_dataset cannot run inside the dataset_fn of ParameterServerStrategy"
+            raise CifarError(message, f"call it outside and pass its dataset, or {_STREAM}")
+        # Such workers each build the same global batch, and keep a slice of it.
+        is_shared = request.part is None and "ps" not in jobs and bool(jobs - {None, "localhost"})
         in_lanes = is_shared and request.batch_size is not None
-        sampler = Sampler(feed.store.records, sampling, tf, tf.constant, in_lanes)
-        dataset = _batches(feed, sampler)
+        default_seed = None
+        if request.is_random and request.seed is None:
+            default_seed = _load_number(request) if is_shared and not in_lanes else _global_seed()
+        sampling = request.sampling(lambda: default_seed or 0)
+        feed = Feed(request, with_names=request.one_hot, remote=GFileStorage())
+        sampler = Sampler(len(feed.index), sampling, in_lanes)
+        is_seeded = request.seed is not None or default_seed is not None
+        dataset = _batches(request, feed, sampler, is_seeded)
         if request.batch_size is None:
             dataset = dataset.unbatch().take(sampler.spans[-1, 1])
 
@@ -43,79 +57,123 @@ def build(request: Request) -> tf.data.Dataset:
         policies = tf.data.experimental.AutoShardPolicy
         policy = policies.DATA if request.part is None else policies.OFF
         options.experimental_distribute.auto_shard_policy = policy
+        if feed.rows.nbytes > MAX_BYTES_IN_A_GRAPH:  # Their iterator need not be in a checkpoint.
+            ignore = tf.data.experimental.ExternalStatePolicy.IGNORE
+            options.experimental_external_state_policy = ignore
         return dataset.with_options(options)
 
 
-def _has_several_workers() -> bool:
-    devices = (tf.DeviceSpec.from_string(d.name) for d in tf.config.list_logical_devices())
-    return any(device.job not in (None, "localhost") for device in devices)
+def _global_seed() -> int | None:
+    """A seed drawn from TensorFlow's global one, or None if that has not been set."""
+    with suppress(RuntimeError):  # Op determinism is on, and there is no global seed.
+        if tf.compat.v1.random.get_seed(None)[0] is None:
+            return None
+        return int(tf.random.uniform([], maxval=2**31, dtype=tf.int64))
+    return 0
 
 
-def _draw_seed(request: Request, is_shared: bool) -> int:
-    """Workers must agree whatever their global seeds, so they number their loads instead."""
-    if not is_shared:
-        with suppress(RuntimeError):  # Op determinism is on, and there is no global seed.
-            return int(tf.random.uniform([], maxval=2**31, dtype=tf.int64))
-    kind = str(request.split), str(request.batch_size)
-    _loads[kind] += 1
-    return _loads[kind] - 1
+def _load_number(request: Request) -> int:
+    """Workers that batch later must agree on the order, whatever their global seeds."""
+    _loads[str(request.split)] += 1
+    return _loads[str(request.split)] - 1
 
 
-def _batches(feed: Feed, sampler: Sampler) -> tf.data.Dataset:
+def _batches(request: Request, feed: Feed, sampler: Sampler, is_seeded: bool) -> tf.data.Dataset:
     """Every step has a static shape until the last moment, so tf.data knows the length."""
-    starts, stops = np.vstack([sampler.spans, [[0, 1]] * _SPARE_STEPS]).T
+    starts, stops = (sampler.spans if len(sampler) else np.array([[0, 1]], np.int64)).T
+    steps = len(starts)
     width = int(np.max(stops - starts)) if len(sampler) else sampler.sampling.batch_size
     places = tf.constant(np.minimum(starts[:, None] + np.arange(width), stops[:, None] - 1))
-    sizes, gather = tf.constant(stops - starts), _Gather(feed, sampler)
-    is_random = feed.request.is_random
-    is_even = feed.request.batch_size is None or sampler.sampling.drop_remainder
+    sizes, gather = tf.constant(stops - starts), _Gather(feed, sampler.sampling.crop)
+    is_even = request.batch_size is None or sampler.sampling.drop_remainder
 
-    def steps(tokens: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        draw = sampler.draw(feed.initial_epoch + (pass_number(tokens) if is_random else tokens))
-        return tf.stack([tf.gather(some, places) for some in draw], axis=1), sizes
+    def draw_epoch(tokens: tf.Tensor) -> tf.Tensor:
+        passes = pass_number(tokens, steps, is_seeded and request.is_random)
+        draw = sampler.draw(feed.initial_epoch + passes, tf, _captured)
+        chosen, window, mirrored = (tf.gather(some, places) for some in draw)
+        stored, labels, index = (
+            tf.gather(_captured(some), chosen) for some in (feed.stored, feed.labels, feed.index)
+        )
+        return tf.stack([feed.layout.row_of(stored, mirrored), window, labels, index], axis=1)
+
+    def next_step(state: tuple[tf.Tensor, tf.Tensor], tokens: tf.Tensor) -> Any:
+        step, previous = state
+        epoch = tf.cond(step == 0, as_written(lambda: draw_epoch(tokens)), lambda: previous)
+        return (step + 1, epoch), (tf.gather(epoch, step), tf.gather(sizes, step))
 
     def batch(draw: tf.Tensor, size: tf.Tensor) -> Any:
         return gather(*tf.unstack(draw if is_even else draw[:, :size]))
 
-    passes = pass_tokens() if is_random else tf.data.Dataset.range(1)
-    every_step = passes.map(as_written(steps)).unbatch()
-    batches = every_step.map(as_written(batch), _BATCHES_AHEAD, deterministic=True)
-    return batches.prefetch(_BATCHES_AHEAD).take(len(sampler))
+    start = np.int64(0), tf.zeros([steps, 4, width], tf.int64)
+    draws = step_tokens(steps, is_seeded).scan(start, as_written(next_step))
+    if not len(sampler):  # The one batch was short, and is dropped.
+        draws = draws.take(0)
+    return draws.map(as_written(batch), _BATCHES_AHEAD, deterministic=True).prefetch(_BATCHES_AHEAD)
+
+
+def _captured(array: NDArray[Any]) -> tf.Tensor:
+    """A constant that is made outside a function is not copied each time that a pass starts."""
+    with tf.init_scope():
+        return tf.constant(array.astype(np.int64))
 
 
 class _Gather:
-    def __init__(self, feed: Feed, sampler: Sampler) -> None:
-        self._feed, self._sampling = feed, sampler.sampling
-        rows = tf.experimental.dlpack.from_dlpack(feed.rows.__dlpack__())  # with no copy
-        # tf.data copies the tensors of a pipeline that it optimizes, so this one is kept apart.
-        as_it_is = tf.data.Options()
-        as_it_is.autotune.enabled = False
-        as_it_is.experimental_optimization.apply_default_optimizations = False
-        self._rows = tf.data.Dataset.from_tensors(rows).with_options(as_it_is)
-        self._labels = tf.constant(feed.labels)
-        offsets, masks = crop_windows(self._sampling.crop)
-        self._offsets, self._masks = tf.constant(offsets, tf.int32), tf.constant(masks)
+    """Makes a batch from the draws for its records."""
 
-    def __call__(self, index: tf.Tensor, window: tf.Tensor, mirrored: tf.Tensor) -> Any:
-        feed, sampling = self._feed, self._sampling
-        size = index.shape[0]
-        rows = feed.store.row_of(index, mirrored)
-        images = self._cropped(rows, window) if sampling.crop else self._pixels(rows)
+    def __init__(self, feed: Feed, crop: int) -> None:
+        self._feed, self._crop, self._all_rows = feed, crop, _rows_reader(feed.rows)
+        offsets, masks = feed.layout.crop_windows(crop)
+        self._offsets, self._masks = tf.constant(offsets, tf.int32), tf.constant(masks)
+        if crop:
+            sample = tf.constant([1, 2, 3], tf.uint8)
+            if not tf.io.serialize_tensor(sample).numpy().endswith(b"\1\2\3"):
+                message = (
+                    f"TensorFlow {tf.__version__} serializes tensors in a way that crop cannot use"
+                )
+                raise CifarError(message, "upgrade cifar2tfrecord, or use load_batches")
+
+    def __call__(
+        self, rows: tf.Tensor, window: tf.Tensor, labels: tf.Tensor, index: tf.Tensor
+    ) -> Any:
+        feed, size = self._feed, rows.shape[0]
+        images = self._cropped(rows, window) if self._crop else tf.gather(self._all_rows(), rows)
         if feed.scaling:
             images = feed.scaling.apply(tf.cast(images, tf.float32))
-        labels = tf.gather(self._labels, index)
-        if feed.request.one_hot:
-            labels = tf.one_hot(labels, len(feed.class_names))
-        return feed.element(tf.reshape(images, [size or -1, *IMAGE_SHAPE]), labels, index)
-
-    def _pixels(self, rows: tf.Tensor) -> tf.Tensor:
-        return tf.gather(tf.data.experimental.at(self._rows, 0), rows)
+        labels = (
+            tf.one_hot(labels, len(feed.class_names)) if feed.one_hot else tf.cast(labels, tf.int32)
+        )
+        images = tf.reshape(images, [size or -1, *feed.layout.image_shape])
+        return feed.element(images, labels, index)
 
     def _cropped(self, rows: tf.Tensor, window: tf.Tensor) -> tf.Tensor:
-        """Only strings can be cut at any byte, and a serialized tensor is one that ends with it."""
+        """Serialize the batch, so that `substr` can slice each image at its own offset.
+
+        The pixels come last in a serialized tensor, so the offsets count from its end.
+        """
         count = tf.size(rows)
-        text = tf.io.serialize_tensor(self._pixels(tf.pad(rows, [[1, 1]])))
+        text = tf.io.serialize_tensor(tf.gather(self._all_rows(), tf.pad(rows, [[1, 1]])))
         from_end = tf.range(-count - 1, -1) * IMAGE_BYTES + tf.gather(self._offsets, window)
         pieces = tf.strings.substr(text, from_end, tf.fill([count], IMAGE_BYTES))
         words = tf.io.decode_raw(pieces, tf.int64) & tf.gather(self._masks, window)
         return tf.reshape(tf.bitcast(words, tf.uint8), [-1, IMAGE_BYTES])
+
+
+def _rows_reader(rows: Bytes) -> Callable[[], tf.Tensor]:
+    """A function that gives the store's rows inside the pipeline, without ever copying them."""
+    tensor = tf.experimental.dlpack.from_dlpack(rows.__dlpack__())
+    # tf.data copies the tensors of a pipeline that it optimizes, so this one is kept apart.
+    as_it_is = tf.data.Options()
+    as_it_is.autotune.enabled = False
+    as_it_is.experimental_optimization.apply_default_optimizations = False
+    holder = tf.data.Dataset.from_tensors(tensor)
+    if rows.nbytes <= MAX_BYTES_IN_A_GRAPH:
+        holder = holder.with_options(as_it_is)
+        return lambda: tf.data.experimental.at(holder, 0)
+    # An iterator stays behind when a graph is sent. The error there shows the operation's name.
+    iterator = iter(holder.repeat().with_options(as_it_is))
+
+    def read() -> tf.Tensor:
+        with tf.name_scope("too_large_to_send__stream_the_shards_with_read_and_decode"):
+            return iterator.get_next()
+
+    return read
