@@ -107,13 +107,20 @@ def training():
         ("600,000 records", 600_000, 128, 2, "float32"),
     ):
         rest = f"{size}/shards {batch} {epochs} augment {dtype}"
-        mlx = {"mlx-data": f"feed_with_mlx {size}/rows {batch} {epochs} {dtype}"}
+        mlx = {"mlx-data": f"feed_with_mlx {size}/shards {batch} {epochs} {dtype}"}
         yield calls(f"`load_batches`, {title}", f"feed_with_ours load_batches {rest}", mlx)
         peers = {"batched `tf.gather`": f"feed_with_tensorflow gather {rest}"}
         peers |= (
             {"Keras layers": f"feed_with_tensorflow layers {rest}"} if title == "batch 128" else {}
         )
         yield calls(f"`load_dataset`, {title}", f"feed_with_ours load_dataset {rest}", peers)
+    for title, epochs, variant in (
+        ("channels first", 5, "first"),
+        ("a tenth, 50 epochs", 50, "tenth"),
+    ):
+        ours = f"feed_with_ours load_batches 60000/shards 128 {epochs} augment float32 {variant}"
+        mlx = {"mlx-data": f"feed_with_mlx 60000/shards 128 {epochs} float32 {variant}"}
+        yield calls(f"`load_batches`, {title}", ours, mlx)
     rest = "60000/shards 128 5 plain float32"
     peer = {"cached pipeline": f"feed_with_tensorflow cached {rest}"}
     yield calls("`load_dataset`, no crop or flip", f"feed_with_ours load_dataset {rest}", peer)

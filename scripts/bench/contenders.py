@@ -183,7 +183,10 @@ def scaled(images):
     return tf.cast(images, tf.float32) / 255 - 0.5
 
 
-def feed_with_ours(name, folder, size, epochs, augment, dtype):
+TENTH = np.arange(0, 50_000, 10)
+
+
+def feed_with_ours(name, folder, size, epochs, augment, dtype, variant=""):
     import cifar2tfrecord
 
     if name == "load_dataset":
@@ -191,6 +194,10 @@ def feed_with_ours(name, folder, size, epochs, augment, dtype):
     load = getattr(cifar2tfrecord, name)
     options = {"crop": 4, "flip": True} if augment == "augment" else {}
     options |= {"batch_size": int(size), "shuffle": True, "scale": dtype == "float32"}
+    options |= {
+        "channels_first": variant == "first",
+        "indices": TENTH if variant == "tenth" else None,
+    }
     return lambda: drain(load(folder, **options), epochs)
 
 
@@ -232,17 +239,21 @@ def feed_with_tensorflow(style, folder, size, epochs, augment, dtype):
     return work
 
 
-def feed_with_mlx(source, size, epochs, dtype):
+def feed_with_mlx(folder, size, epochs, dtype, variant=""):
+    """It reads the shards with our load_arrays, so that only the feeding is compared."""
     import mlx.data
 
+    from cifar2tfrecord import load_arrays
+
     def as_floats(images):
-        floats = images.astype(np.float32)
+        images = images.transpose(0, 3, 1, 2) if variant == "first" else images
+        floats = images.astype(np.float32, order="C")
         floats -= 127.5
         floats *= 1 / 255
         return floats
 
     def work():
-        images, labels = arrays_with_numpy(source)()
+        images, labels = (a[TENTH] if variant == "tenth" else a for a in load_arrays(folder))
         pairs = zip(images, labels.tolist(), strict=True)
         buffer = mlx.data.buffer_from_vector([{"x": x, "y": y} for x, y in pairs])
         for _ in range(int(epochs)):
