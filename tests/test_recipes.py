@@ -13,7 +13,7 @@ import pytest
 import forms
 import readers
 import samples
-from cifar2tfrecord import convert, inspect, load_arrays, load_batches
+from cifar2tfrecord import convert, inspect, load_arrays, load_batches, verify
 from manual import blocks, sections
 
 RECIPES = {title: blocks(text, "python")[0] for title, text in sections("recipes.md", 3).items()}
@@ -50,7 +50,8 @@ def write_edition():
 
 
 def test_every_recipe_has_a_test():
-    code = Path(__file__).read_text("utf-8")
+    files = Path(__file__), Path(__file__).with_name("test_remote_workers.py")
+    code = "".join(file.read_text("utf-8") for file in files)
     assert [title for title in RECIPES if f'"{title}"' not in code] == []
 
 
@@ -97,18 +98,58 @@ def test_stylegan():
     assert_mine_is(IMAGES[:12], LABELS[:12])
 
 
-def test_noisy_labels():
-    write_edition()
-    np.save("noisy_labels.npy", LABELS[:1000] // 2)
+@pytest.mark.parametrize("files", [samples.cifar10_files(), samples.cifar100_files()])
+def test_noisy_labels_are_used_only_in_the_right_order(files):
+    source = samples.write(Path("cifar-10-batches-bin"), files)
+    images, clean = load_arrays(source)
+    np.save("labels.npy", {"clean_label": clean[::-1], "worse_label": clean[::-1] // 2})
+    with pytest.raises(ValueError, match="another order"):
+        follow("Noisy labels")
+    np.save("labels.npy", {"clean_label": clean, "worse_label": clean // 2})
     follow("Noisy labels")
-    assert_mine_is(IMAGES[:1000], LABELS[:1000] // 2)
-    assert_mine_is(IMAGES[1000:], LABELS[1000:], "test")
+    assert_mine_is(images, clean // 2)
+    assert_mine_is(*load_arrays(source, "test"), "test")
 
 
-def test_a_long_tail():
-    write_edition()
-    follow("A long-tailed subset")
-    assert np.bincount(load_arrays("mine")[1]).tolist() == [100, 59, 35, 21, 12, 7, 4, 2, 1, 1]
+def test_back_out_to_npz(source):
+    convert(source, "out")
+    follow("Back out to `.npz`")
+    assert np.array_equal(np.load("cifar.npz")["x_test"], samples.images(samples.TEST))
+    assert verify("out", source="cifar.npz").ok
+
+
+def class_counts(batches):
+    return np.bincount(np.concatenate([labels for _, labels in batches]), minlength=10).tolist()
+
+
+def test_subsets():
+    convert((IMAGES[:1000], LABELS[:1000]), "out")
+    assert class_counts(follow("Some of the classes")["pets"]) == [0, 0, 0, 100, 0, 100, 0, 0, 0, 0]
+    names = follow("A long tail, sampled evenly")
+    assert class_counts(names["tail"]) == [100, 59, 35, 21, 12, 7, 4, 2, 1, 1]
+    assert class_counts(names["even"]) == [100] * 10
+    names = follow("K folds")
+    train, held = ({x.tobytes() for xs, _ in names[k] for x in xs} for k in ("train", "validation"))
+    assert (len(train), len(held), len(train | held)) == (800, 200, 1000)
+
+
+def test_backup_and_restore_resumes_onto_the_same_batches(monkeypatch):
+    import keras
+
+    convert((IMAGES[:300], LABELS[:300]), "out")
+    whole = follow("Keras with BackupAndRestore")["model"].get_weights()
+
+    def stop(self, epoch, logs=None):
+        if epoch == 2:
+            raise InterruptedError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(keras.callbacks.BackupAndRestore, "on_epoch_begin", stop, raising=False)
+        with pytest.raises(InterruptedError):
+            follow("Keras with BackupAndRestore")
+    resumed = follow("Keras with BackupAndRestore")["model"]
+    assert resumed.history.epoch == [2, 3]
+    assert all(map(np.array_equal, resumed.get_weights(), whole))
 
 
 def test_keras_resumes_onto_the_same_batches():
@@ -140,6 +181,22 @@ def test_tfds():
 def test_the_tfrecord_package_even_on_shards_of_one_record():
     convert(samples.pair(range(8)), "out")
     assert samples.run_python(RECIPES["The `tfrecord` package"] + "print(image[0, 0, 0])") == "7\n"
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize("backend", ["jax", "torch"])
+def test_keras_without_tensorflow(shards, monkeypatch, backend):
+    monkeypatch.setenv("KERAS_BACKEND", backend)
+    check = "import sys; print('tensorflow' in sys.modules, model.history.history['accuracy'][-1])"
+    printed = samples.run_python(RECIPES["Keras without TensorFlow"] + check).split()
+    assert printed[-2] == "False"
+    assert float(printed[-1]) > 0.13
+
+
+@pytest.mark.frameworks
+def test_pytorch(shards):
+    check = "print(float((model(images).argmax(1) == labels).float().mean()))"
+    assert float(samples.run_python(RECIPES["PyTorch"] + check)) > 0.13
 
 
 @pytest.mark.frameworks
