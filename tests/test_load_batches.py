@@ -205,7 +205,8 @@ def test_memory_follows_the_selection():
         ([True] * 19, r"bool \(19,\), and the split has 20"),
         ([0.5], "float64"),
         (np.where([1, 1]), r"\(1, 2\)"),
-        ({1, 2}, "object"),
+        ({1, 2}, "is a set"),
+        ([0, 1] * 10, r"astype\(bool\)"),
     ],
 )
 def test_unusable_indices_are_refused(converted, indices, message):
@@ -288,6 +289,25 @@ def test_in_lanes_each_place_in_the_batch_keeps_its_records(drop_remainder):
             lanes[a].isdisjoint(other_lanes[b]) for a in range(5) for b in range(5) if a != b
         )
     assert all(max(set().union(*some)) < 23 and len(set().union(*some)) == 20 for some, _ in others)
+
+
+WITHOUT_THE_THREAD = """
+import atexit, os
+import numpy as np
+from cifar2tfrecord import load_batches
+batches = load_batches((np.full((3000, 3072), 7, np.uint8), [0] * 3000), batch_size=100, crop=4)
+atexit.register(lambda: print(len(list(batches))))
+next(iterator := iter(batches))
+if not os.fork():
+    print(len(list(iterator)), flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_batches_go_on_after_a_fork_and_at_exit():
+    assert samples.run_python(WITHOUT_THE_THREAD).split() == ["29", "30"]
 
 
 LARGE = """

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..core.arguments import as_list, whole_number
 from ..core.block import BLOCK_RECORDS, Block
 from ..core.dataset import Dataset
-from ..core.errors import CifarError
+from ..core.errors import CifarError, blaming
 from ..core.pixels import Moments
 from ..core.splits import TRAIN
 from ..sources.opening import open_dataset
@@ -137,18 +137,22 @@ class Feed:
 def _selection(indices: Any, records: int) -> NDArray[np.int64]:
     if indices is None:
         return np.arange(records, dtype=np.int64)
-    hint = "give whole numbers in one dimension, or one boolean for each record"
+    hint = "give a list or array of whole numbers, such as np.flatnonzero(mask), or the mask itself"
     try:
-        chosen = np.asarray(indices)
+        with blaming():
+            chosen = np.asarray(indices)
     except (ValueError, TypeError, RuntimeError) as error:
         raise CifarError(f"indices cannot be made into an array ({error})", hint) from error
-    if chosen.dtype == np.bool_ and chosen.shape == (records,):
-        chosen = np.flatnonzero(chosen)
-    if chosen.size == 0:
+    if chosen.size == 0 or (chosen.dtype == np.bool_ and not chosen.any()):
         raise CifarError("indices selects no record")
+    if chosen.dtype == np.bool_ and chosen.shape == (records,):
+        return np.flatnonzero(chosen).astype(np.int64)
     if chosen.dtype.kind not in "iu" or chosen.ndim != 1:
-        message = f"indices is {chosen.dtype} {chosen.shape}, and the split has {records:,} records"
-        raise CifarError(message, hint)
+        found = f"{chosen.dtype} {chosen.shape}" if chosen.ndim else f"a {type(indices).__name__}"
+        raise CifarError(f"indices is {found}, and the split has {records:,} records", hint)
+    if len(chosen) == records > 2 and chosen.max() <= 1:
+        message = "indices has a 0 or 1 for each record, which would serve only the first two"
+        raise CifarError(message, "if it is a mask, give mask.astype(bool)")
     if (outside := (chosen < 0) | (chosen >= records)).any():
         raise CifarError(f"indices has {chosen[outside][0]}, expected 0 to {records - 1:,}")
     return chosen.astype(np.int64)

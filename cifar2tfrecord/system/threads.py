@@ -1,9 +1,9 @@
 """Read several parts at once, with progress, and stop them all when one fails."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
@@ -104,17 +104,21 @@ class Crew:
 
 
 def made_ahead(make: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
-    """The results in order, while another thread works on the next ones."""
-    pool = ThreadPoolExecutor(1)
-    waiting: deque[Future[Result]] = deque()
+    """The results in order, while another thread works on the next ones.
+
+    After a fork that thread is gone, and at exit none can start. Then the caller's does the work.
+    """
+    pool, process = ThreadPoolExecutor(1), os.getpid()
+    started: dict[int, Future[Result]] = {}
     try:
-        for job in jobs:
-            with blaming():
-                waiting.append(pool.submit(make, job))
-            if len(waiting) > _JOBS_AHEAD:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        for number, job in enumerate(jobs):
+            if os.getpid() != process:
+                yield make(job)
+                continue
+            with suppress(RuntimeError):
+                for later in range(number + 1, min(number + 1 + _JOBS_AHEAD, len(jobs))):
+                    started[later] = started.get(later) or pool.submit(make, jobs[later])
+            yield started.pop(number).result() if number in started else make(job)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
