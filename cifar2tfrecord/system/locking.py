@@ -41,6 +41,6 @@ def _system_lock(path: Path) -> Iterator[None]:
                 path.unlink()
 
 
-def _lease(path: str) -> filelock.SoftFileLease:
+def _lease(path: str) -> "filelock.SoftFileLease":  # To look it up imports much more.
     """A file that its holder keeps fresh. We wait long enough to see whether anyone does."""
     return filelock.SoftFileLease(path, lease_duration=LEASE_SECONDS, timeout=1.5 * LEASE_SECONDS)
