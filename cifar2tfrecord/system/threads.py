@@ -5,12 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from contextvars import copy_context
-from functools import cache
 from itertools import pairwise
 from threading import Lock
 from typing import TypeVar
-
-import numpy as np
 
 from ..core.block import Block
 from ..core.dataset import Dataset, Part
@@ -37,7 +34,6 @@ class Crew:
         self._lock = Lock()
         self._stopped = False
         self._threads = THREADS
-        _keep_freed_blocks()
 
     @classmethod
     def reading(cls, parts: Collection[Part], progress: Progress | None = None) -> "Crew":
@@ -138,11 +134,3 @@ def _jobs(part: Part) -> list[tuple[Part, int, int | None]]:
         return [(part, 0, None)]
     pieces = min(THREADS, 1 + part.count() // _RECORDS_WORTH_A_THREAD)
     return [(part, *span) for span in pairwise(even_edges(part.count(), pieces))]
-
-
-@cache
-def _keep_freed_blocks() -> None:
-    """glibc gives freed blocks back to the kernel, and faults them in again page by page, until it
-    has seen a larger allocation freed. This one is never touched, and can halve the time of a read.
-    """
-    np.empty(30 << 20, np.uint8)
