@@ -1,7 +1,7 @@
 """Zip archives. Their members are inflated side by side, and by ISA-L, which zipfile cannot do."""
 
-import copy
 import stat
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -12,11 +12,12 @@ from isal.isal_zlib import crc32
 
 from ...core.errors import CifarError
 from ...records import compression
-from ...system.scratch import Extent, Scratch
+from ...system.scratch import Extent, Scratch, SharedFile
 from ...system.storage import CHUNK_BYTES, File
 from ...system.threads import Crew
 from .members import LINK, Members, damaged
 
+_LOCAL_HEADER = struct.Struct("<26xHH")
 _UTF8_FLAG = 0x800
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError)
 
@@ -36,11 +37,16 @@ def opened(archive: File) -> Iterator[zipfile.ZipFile]:
 
 def read_zip(archive: File, members: Members, scratch: Scratch) -> None:
     crew, large = Crew(), []
-    with opened(archive) as zipped:
+    with opened(archive) as zipped, archive.open() as stream:
+        file = SharedFile(stream, archive.path)
+
+        def extract(info: zipfile.ZipInfo, target: Extent) -> None:
+            target.fill(crew.until_stopped(_chunks(_stored_bytes(file, info), info)))
+
         for info in zipped.infolist():
             members.admit(name := _name_of(info), info.file_size)
+            zipped.open(info).close()  # This checks the member's own header.
             if name.endswith(("/", "\\")) and not info.file_size:
-                zipped.open(info).close()  # This checks its name against its own header.
                 continue
             is_plain = stat.S_IFMT(info.external_attr >> 16) in (0, stat.S_IFREG)
             extent = scratch.reserve(info.file_size)
@@ -48,8 +54,8 @@ def read_zip(archive: File, members: Members, scratch: Scratch) -> None:
             if info.file_size > CHUNK_BYTES:
                 large.append((info, extent))
             else:
-                _extract(zipped, info, extent, crew)
-        crew.map(lambda job: _extract(zipped, *job, crew), large)
+                extract(info, extent)
+        crew.map(lambda job: extract(*job), large)
 
 
 def _name_of(info: zipfile.ZipInfo) -> str:
@@ -69,17 +75,17 @@ def _check_entry(info: zipfile.ZipInfo) -> None:
         raise CifarError(message, "unpack the archive and convert the folder")
 
 
-def _extract(zipped: zipfile.ZipFile, info: zipfile.ZipInfo, extent: Extent, crew: Crew) -> None:
-    extent.fill(crew.until_stopped(_chunks(zipped, info)))
+def _stored_bytes(file: SharedFile, info: zipfile.ZipInfo) -> Extent:
+    """They follow the member's own header, which ends with the lengths of two further fields."""
+    header = file.read_at(info.header_offset, _LOCAL_HEADER.size)
+    start = info.header_offset + len(header) + sum(_LOCAL_HEADER.unpack(header))
+    return Extent(file, start, info.compress_size)
 
 
-def _chunks(zipped: zipfile.ZipFile, info: zipfile.ZipInfo) -> Iterator[bytes]:
-    as_stored = copy.copy(info)
-    as_stored.compress_type, as_stored.file_size = zipfile.ZIP_STORED, info.compress_size
-    del as_stored.CRC
+def _chunks(stored: Extent, info: zipfile.ZipInfo) -> Iterator[bytes]:
     checksum = 0
-    with zipped.open(as_stored) as stream:
-        chunks = iter(partial(stream.read, CHUNK_BYTES), b"")
+    with stored.open() as stream:
+        chunks = iter(partial(stream.read, min(CHUNK_BYTES, stored.size)), b"")
         if info.compress_type == zipfile.ZIP_DEFLATED:
             chunks = compression.decompress(chunks, compression.BARE)
         try:
