@@ -10,12 +10,10 @@ from hypothesis import strategies as st
 
 import samples
 from cifar2tfrecord import convert, inspect, load_arrays, verify
-from cifar2tfrecord.checks import official
-from cifar2tfrecord.checks.evidence import Evidence
 from cifar2tfrecord.checks.judging import faults_in
-from cifar2tfrecord.checks.recognition import recognise
+from cifar2tfrecord.checks.official import official_splits, recognise
 from cifar2tfrecord.checks.repeats import count_duplicates
-from cifar2tfrecord.checks.survey import Notes, Seen, fingerprints_of
+from cifar2tfrecord.checks.survey import Evidence, Notes, Seen, fingerprints_of
 from cifar2tfrecord.core.dataset import Part
 from samples import edit, findings, flipped, refused, run
 
@@ -227,7 +225,7 @@ def test_official_data_is_recognised_in_any_order(cifar10_arrays, out, change, t
 
 def test_official_rests_on_sha_256(cifar10, out, monkeypatch):
     convert(cifar10 / "test_batch.bin", out)
-    monkeypatch.setitem(official.splits()[1].sha256, "image_raw", "0")
+    monkeypatch.setitem(official_splits()[1].sha256, "image_raw", "0")
     assert verify(out).ok
     assert "does not have the published SHA-256" in findings(verify(out, official=True))
 

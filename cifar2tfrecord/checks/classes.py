@@ -11,7 +11,7 @@ from ..core.errors import CifarError
 from ..core.hints import option
 from ..core.splits import TRAIN, VALIDATION, words
 from ..shards.reading import Shard
-from .evidence import Evidence
+from .survey import Evidence
 
 # With 256 classes, a random tail is refused about once in a hundred thousand times.
 LEAST_CHANCE = 1e-9

@@ -13,9 +13,8 @@ from ..core.holdout import Share, derive
 from ..core.splits import VALIDATION
 from ..core.text import counted
 from ..sources.classes import are_numbers
-from .evidence import Evidence
 from .scanning import Scan
-from .survey import Notes, survey_of
+from .survey import Evidence, Notes, survey_of
 
 
 class Comparison:

@@ -9,8 +9,8 @@ from ..core.block import IMAGE_BYTES, LABEL
 from ..core.errors import REFETCH, CifarError
 from ..core.text import counted
 from . import official
-from .evidence import Evidence
-from .survey import Fingerprints, Notes, fingerprints_of
+from .official import official_splits
+from .survey import Evidence, Fingerprints, Notes, fingerprints_of
 
 BLACK = fingerprints_of(np.zeros((1, IMAGE_BYTES), np.uint8))[0]
 
@@ -56,7 +56,7 @@ def damaged(evidence: Evidence) -> Iterator[CifarError]:
     """Files with an edition's own names that are official only in part, or stop short."""
     every = [notes for seen in evidence.splits.values() for notes in seen.notes]
     cut, whole = [], []
-    for split in official.splits():
+    for split in official_splits():
         for notes in every:
             name = os.path.basename(notes.part.name).lower().removesuffix(".bin")
             batch, records = split.batches.get(name), len(notes.fingerprints)

@@ -13,8 +13,7 @@ from ..core.errors import REFETCH, CifarError
 from ..core.splits import TEST, TRAIN, VALIDATION, splits_in
 from ..shards.reading import Shard
 from .damage import BLACK
-from .evidence import Evidence
-from .survey import Fingerprints, Seen
+from .survey import Evidence, Fingerprints, Seen
 
 # Official CIFAR-100 has a thousandth of its test split in train.
 MAX_OVERLAP = 0.05

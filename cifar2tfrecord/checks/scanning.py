@@ -11,7 +11,7 @@ from ..core.errors import CifarError, OnFault, blaming
 from ..core.hints import command
 from ..core.splits import is_only_a_split, without_split
 from ..records.schemas import our_schema
-from ..shards.digest import digest_of
+from ..shards.manifest import digest_of
 from ..shards.reading import RECONVERT, Shard
 from ..sources.contents import Content, Images, Unused, Why
 from ..sources.listing import Listing, list_paths
@@ -19,8 +19,7 @@ from ..sources.plan import Plan, make_plan
 from ..system.scratch import Scratch
 from ..system.storage import File, absent
 from ..system.threads import Crew
-from .evidence import Evidence
-from .survey import Survey
+from .survey import Evidence, Survey
 
 MAX_FAULTS_PER_SHARD = 10
 

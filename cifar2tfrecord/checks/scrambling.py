@@ -9,8 +9,7 @@ from ..core.hints import option
 from ..core.pixels import AS_PLANES, AS_READ, STEP, UNPLANED, Roughness, looks_better
 from ..core.splits import VALIDATION
 from ..shards.naming import in_a_series
-from .evidence import Evidence
-from .survey import Notes
+from .survey import Evidence, Notes
 
 _ORDERS = {"planes": "as planes (3, 32, 32)", "interleaved": "interleaved (32, 32, 3)"}
 _ENOUGH_SAMPLED = 8

@@ -1,4 +1,4 @@
-"""A few bytes about each record, from which every check is made with no second read."""
+"""Hash each record as it is read, so that the checks need no second read."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from ..core.block import BLOCK_RECORDS, Block, Bytes, Labels, Places
+from ..core.block import BLOCK_RECORDS, Block, Bytes, ClassNames, Labels, Places
 from ..core.dataset import Dataset, Part
+from ..core.holdout import Share
 from ..core.pixels import Roughness, roughness
 from ..system.threads import Crew
 
@@ -113,3 +114,18 @@ def survey_of(dataset: Dataset) -> dict[str, Seen]:
     survey, parts = Survey(dataset), dataset.all_parts()
     Crew.reading(parts).visit(dataset, parts, lambda p, block: survey.add(p, block.interleaved()))
     return survey.of(dataset.splits)
+
+
+class Evidence(NamedTuple):
+    splits: dict[str, Seen]  # as they were read
+    shares: dict[str, Share]  # what becomes of them
+    class_names: ClassNames
+    names_from: Mapping[str, str] = {}
+
+    @classmethod
+    def of(cls, splits: dict[str, Seen], dataset: Dataset | None = None) -> "Evidence":
+        """Of splits that stay as they are."""
+        shares = {split: Share.whole(split, len(seen)) for split, seen in splits.items()}
+        if dataset is None:
+            return cls(splits, shares, {})
+        return cls(splits, shares, dataset.class_names, dataset.names_from)

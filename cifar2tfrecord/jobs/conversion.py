@@ -8,10 +8,9 @@ from typing import Literal
 
 import numpy as np
 
-from ..checks.evidence import Evidence
 from ..checks.judging import refuse_faults
-from ..checks.recognition import recognise
-from ..checks.survey import Survey, survey_of
+from ..checks.official import recognise
+from ..checks.survey import Evidence, Survey, survey_of
 from ..core.arguments import AnyPath, GivenNames, PixelOrder, check_names, local_path, whole_number
 from ..core.block import LABEL, ClassNames
 from ..core.dataset import Choices, Dataset, Ignored

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..checks.evidence import Evidence
 from ..checks.judging import faults_in
-from ..checks.recognition import recognise
+from ..checks.official import recognise
 from ..checks.repeats import Duplicates, count_duplicates
-from ..checks.survey import Seen, Survey
+from ..checks.survey import Evidence, Seen, Survey
 from ..core.arguments import AnyPath, PixelOrder, local_path
 from ..core.block import IMAGE_SHAPE, LABEL, Block, Bytes, ClassNames
 from ..core.dataset import Dataset, Ignored, Part

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from ..core.errors import CifarError
 from ..core.hints import option
-from ..shards.digest import digest_of
-from ..shards.manifest import NAME, SHARD_NAME, SIDECAR_NAME, Manifest
+from ..shards.manifest import NAME, SHARD_NAME, SIDECAR_NAME, Manifest, digest_of
 from ..shards.publishing import Output
 from ..shards.reading import FINISH
 from ..sources.inputs import Input

@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..checks.comparison import Comparison
-from ..checks.evidence import Evidence
 from ..checks.judging import faults_in
-from ..checks.recognition import Verdict, has_published_digests, recognise, wholes
+from ..checks.official import Verdict, has_published_digests, recognise, wholes
 from ..checks.scanning import Scan, plan_sets
+from ..checks.survey import Evidence
 from ..core.arguments import CHECKS, Paths, PixelOrder, check_names
 from ..core.dataset import Ignored
 from ..core.errors import CifarError

@@ -5,9 +5,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from ..checks.evidence import Evidence
 from ..checks.judging import refuse_faults
-from ..checks.survey import Survey
+from ..checks.survey import Evidence, Survey
 from ..core.arguments import one_of
 from ..core.block import Block, Bytes
 from ..core.dataset import Dataset, Part

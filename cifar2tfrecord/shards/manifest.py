@@ -1,8 +1,11 @@
-"""The manifest: which files make a data set, and what each must hold."""
+"""The manifest: which files make a data set, and the digest that each must have."""
 
 import json
 import re
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple, TypeVar
+
+from xxhash import xxh3_128
 
 from ..core.arguments import PIXEL_ORDERS
 from ..core.block import COARSE_LABEL, LABEL, MAX_CLASSES, ClassNames
@@ -10,7 +13,6 @@ from ..core.dataset import Choices
 from ..core.errors import CifarError, blaming
 from ..core.splits import SPLIT_NAME, STANDARD_SPLITS
 from ..system.storage import LOCAL, File, Storage
-from .digest import digest_of
 
 NAME = "manifest.json"
 FORMATS = (1, 2)
@@ -24,6 +26,8 @@ SIDECAR_NAME = re.compile(
 
 _FORMAT_KEY = "cifar2tfrecord_format"
 _CHECKSUM_KEY = "manifest_xxh3_128"
+
+Chunk = TypeVar("Chunk", bound=bytes | memoryview)
 
 
 class Entry(NamedTuple):
@@ -137,3 +141,27 @@ def _require(condition: object, otherwise: str) -> None:
 
 def _checksum(document: object) -> str:
     return digest_of([json.dumps(document, sort_keys=True, separators=(",", ":")).encode()])
+
+
+class Digest:
+    """XXH3-128, which costs a fortieth of SHA-256."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._hasher = xxh3_128()
+
+    def passing(self, chunk: Chunk) -> Chunk:
+        """Pass a chunk on, digesting it on the way."""
+        self._hasher.update(chunk)
+        self.size += len(chunk)
+        return chunk
+
+    def hex(self) -> str:
+        return self._hasher.hexdigest()
+
+
+def digest_of(chunks: Iterable[bytes]) -> str:
+    digest = Digest()
+    for chunk in chunks:
+        digest.passing(chunk)
+    return digest.hex()

@@ -20,8 +20,7 @@ from ..system.locking import locked
 from ..system.signals import postponed_signals
 from ..system.storage import File
 from . import manifest as manifests
-from .digest import digest_of
-from .manifest import SHARD_NAME, Manifest
+from .manifest import SHARD_NAME, Manifest, digest_of
 
 STAGE = ".cifar2tfrecord-staging"
 LOCK = ".cifar2tfrecord-lock"

@@ -14,8 +14,7 @@ from ..records import compression, filetypes, framing
 from ..records.decoding import Decoder
 from ..records.schemas import Schema, our_schema, schema_of
 from ..system.storage import CHUNK_BYTES, File, Storage
-from .digest import Digest
-from .manifest import Entry, Manifest
+from .manifest import Digest, Entry, Manifest
 
 RECONVERT = "to repair it, convert the original source into this folder again"
 FINISH = (

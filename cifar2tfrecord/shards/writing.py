@@ -14,8 +14,7 @@ from ..records import compression
 from ..records.encoding import encode
 from ..system.disk import Chunks, Write
 from ..system.threads import THREADS, Crew, even_edges
-from .digest import Digest
-from .manifest import Entry, shard_name
+from .manifest import Digest, Entry, shard_name
 
 
 class _Run(NamedTuple):
