@@ -24,19 +24,21 @@ from ..shards.manifest import MAX_SHARDS, Manifest
 from ..shards.publishing import writing_to
 from ..shards.writing import Writer
 from ..sources.classnames import given_names
-from ..sources.inputs import Source, inputs_of
-from ..sources.opening import open_dataset
+from ..sources.opening import Source, inputs_of, open_dataset
 from ..system.disk import syncing_behind
 from ..system.threads import Crew, Progress
-from .overwriting import (
+from .existing_output import (
+    command_of,
+    explaining_lost_swap,
+    finish_stopped_run,
     is_own_source,
     overwrite_needed,
     own_shards,
+    receipt,
     refuse_file_name,
     refuse_lost_records,
     refuse_repeated_records,
 )
-from .resuming import command_of, explaining_lost_swap, finish_stopped_run, receipt
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,7 @@ from ..core.dataset import Dataset, Ignored, Part
 from ..core.errors import CifarError
 from ..core.pixels import Moments
 from ..shards.reading import Shard
-from ..sources.inputs import Source
-from ..sources.opening import open_dataset
+from ..sources.opening import Source, open_dataset
 from ..system.threads import Crew, Progress
 
 EXAMPLES_PER_CLASS = 6

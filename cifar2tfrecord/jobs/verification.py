@@ -14,8 +14,7 @@ from ..core.dataset import Ignored
 from ..core.errors import CifarError
 from ..core.hints import option, option_name, reading_option
 from ..core.text import counted, listed
-from ..sources.inputs import Source, inputs_of, stated_paths
-from ..sources.opening import open_dataset
+from ..sources.opening import Source, inputs_of, open_dataset, stated_paths
 from ..system.scratch import Scratch
 from ..system.threads import Crew, Progress
 

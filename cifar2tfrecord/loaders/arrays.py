@@ -9,9 +9,8 @@ from ..core.arguments import GivenNames, PixelOrder, whole_number
 from ..core.block import IMAGE_BYTES, IMAGE_SHAPE, LABEL, Block, Bytes
 from ..core.dataset import Dataset
 from ..core.errors import CifarError, blaming
-from ..sources.inputs import Source
-from ..sources.opening import open_dataset
-from .reading import count_records, read_split
+from ..sources.opening import Source, open_dataset
+from .feed import count_records, read_split
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ..core.arguments import GivenNames, PixelOrder, whole_number
 from ..core.block import BLOCK_RECORDS, IMAGE_BYTES, LABEL, Bytes
 from ..records.framing import windows
-from ..sources.inputs import Source
+from ..sources.opening import Source
 from ..system.threads import made_ahead
 from .arrays import dense_to_one_hot
 from .feed import Feed, Request

@@ -8,11 +8,10 @@ from ..core.arguments import PixelOrder, whole_number
 from ..core.block import LABEL, Bytes
 from ..core.errors import CifarError
 from ..core.splits import TEST, TRAIN
-from ..sources.inputs import Source
-from ..sources.opening import open_dataset
+from ..sources.opening import Source, open_dataset
 from .arrays import Floats, Integers, dense_to_one_hot, read_arrays
+from .feed import Scaling
 from .sampler import Sampler, Sampling, numpy_seed
-from .scaling import Scaling
 
 MAX_BATCH = 10_000_000  # As float32, that is over 100 GB.
 

@@ -1,27 +1,67 @@
-"""What `load_batches` and `load_dataset` share: their arguments, and the split that they serve."""
+"""What the loaders share: their arguments, reading a split whole, and scaling its pixels."""
 
 from collections.abc import Callable
 from functools import partial
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.arguments import as_list, whole_number
-from ..core.block import BLOCK_RECORDS, Block
-from ..core.dataset import Dataset
+from ..checks.judging import refuse_faults
+from ..checks.survey import Evidence, Survey
+from ..core.arguments import as_list, one_of, whole_number
+from ..core.block import BLOCK_RECORDS, Block, Bytes
+from ..core.dataset import Dataset, Part
 from ..core.errors import CifarError, blaming
 from ..core.pixels import Moments
 from ..core.splits import TRAIN
+from ..shards.reading import Shard
 from ..sources.opening import open_dataset
 from ..system.scratch import Scratch
 from ..system.storage import Storage
-from .reading import count_records, read_split
+from ..system.threads import Crew
 from .sampler import Sampling
-from .scaling import Scaling, Statistics, checked_statistics, normalizing
 from .store import Layout, Store
 
+Statistics = tuple[NDArray[Any], NDArray[Any]]  # the mean and std of red, green and blue
+
 MAX_CROP = 16
+
+Put = Callable[[int, Block], Block]
+"""Takes a block and the place of its first record in the split, and returns it interleaved."""
+
+_CHECKS_OF_A_SOURCE = ("blank", "damaged", "scrambled", "copies")
+
+
+class Scaling(NamedTuple):
+    """The default maps [0, 255] to [-0.5, 0.5], with both ends exact."""
+
+    centre: Any = 127.5
+    gain: Any = 1 / 255
+
+    def apply(self, pixels: Any) -> Any:
+        """To float32 rows: a tensor, or an array in place. The two agree to the bit."""
+        pixels -= self.centre
+        pixels *= self.gain
+        return pixels
+
+
+def checked_statistics(statistics: Any) -> Statistics:
+    """From `(mean, std)` on [0, 1], each one number or three."""
+    try:
+        mean, std = (np.broadcast_to(np.asarray(some, float), 3) for some in statistics)
+        is_sound = all((mean >= 0) & (mean <= 1) & (std > 0) & (std <= 1))
+    except (TypeError, ValueError):
+        is_sound = False
+    if not is_sound:
+        hint = "give True, or (mean, std) of red, green and blue on [0, 1], with no std of 0"
+        raise CifarError(f"cannot normalize with {statistics!r:.120}", hint)
+    return mean, std
+
+
+def normalizing(mean: NDArray[Any], std: NDArray[Any]) -> Scaling:
+    return Scaling((255 * mean).astype(np.float32), (1 / (255 * std)).astype(np.float32))
 
 
 class Request(NamedTuple):
@@ -188,3 +228,40 @@ def _stated_statistics(request: Request) -> Statistics | None:
 
 def _is_flag(value: object) -> bool:
     return isinstance(value, bool | np.bool_)
+
+
+def count_records(dataset: Dataset, split: str) -> int:
+    Crew().count(dataset.parts(split))
+    return dataset.records(split)
+
+
+def read_split(dataset: Dataset, split: str, label: str, put: Put) -> Bytes:
+    """Hands out the blocks from several threads, and returns the labels."""
+    parts = dataset.parts(split)
+    one_of("label", label, parts[0].keys)
+    labels = np.empty(count_records(dataset, split), np.uint8)
+    starts = dict(zip(parts, accumulate([0] + [part.count() for part in parts]), strict=False))
+    checks, survey = _checks_for(parts, dataset), Survey(dataset)
+
+    def take(part: Part, block: Block) -> None:
+        at = starts[part] + block.first
+        block = put(at, block)
+        labels[at : at + block.records] = block.labels[label]
+        if checks:
+            survey.add(part, block)
+
+    Crew.reading(parts).visit(dataset, parts, take)
+    if checks:
+        evidence = Evidence.of(survey.of({split: parts}), dataset)
+        refuse_faults(evidence, dataset.choices.allow, checks)
+    return labels
+
+
+def _checks_for(parts: list[Part], dataset: Dataset) -> tuple[str, ...]:
+    """Shards that are already written always load, though not twice."""
+    is_reordered = not dataset.planar.isdisjoint(parts)
+    if is_reordered or not all(isinstance(part, Shard) and part.schema.is_ours for part in parts):
+        return _CHECKS_OF_A_SOURCE
+    manifests = [part.manifest for part in parts if isinstance(part, Shard)]
+    is_one_set = all(manifest and manifest is manifests[0] for manifest in manifests)
+    return () if is_one_set or len(parts) == 1 else ("copies",)

@@ -1,20 +1,29 @@
-"""The one way in: any source, opened as a data set."""
+"""Open any source as a data set. Every job and loader starts here."""
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core import pixels as orders
-from ..core.arguments import PIXEL_ORDERS, check_names, local_path, one_of
+from ..core.arguments import (
+    PIXEL_ORDERS,
+    Paths,
+    check_names,
+    local_path,
+    one_of,
+    one_or_more,
+    one_path,
+)
 from ..core.block import ClassNames
 from ..core.dataset import Choices, Dataset, Part
 from ..core.errors import CifarError, blaming
 from ..core.hints import option
-from ..core.splits import TRAIN, is_only_a_split
+from ..core.splits import TRAIN, is_only_a_split, split_name, stated
 from ..core.text import listed
 from ..system.scratch import Scratch
 from ..system.storage import LOCAL, File, Storage, files_in
@@ -23,12 +32,51 @@ from .classnames import NAMES_FILES, given_names, names_among
 from .contents import Folder, Images, Names
 from .formats.arrays import in_memory
 from .formats.pictures import Pictures
-from .inputs import Input, inputs_of
 from .listing import Listing, Wanted, list_paths
 from .plan import Plan, make_plan
 
+Pair = tuple[Any, Any]
+Source = Paths | Pair | Mapping[str, Paths | Pair]
+"""Paths, each perhaps as NAME=PATH; (images, labels); or a mapping of split names to either."""
+
 _PARTS_SAMPLED = 8
 _IMAGES_SAMPLED = 32
+
+
+class Input(NamedTuple):
+    split: str | None  # None leaves it to the files' names
+    content: str | Pair
+
+
+def inputs_of(source: object) -> list[Input]:
+    """A generator can be read only once, so the result may be passed on as a source itself."""
+    if isinstance(source, list) and source and isinstance(source[0], Input):
+        return source
+    if not isinstance(source, Mapping):
+        return list(_inputs(source, None))
+    if not source:
+        raise CifarError("the mapping has no splits")
+    return [one for name, value in source.items() for one in _inputs(value, split_name(name))]
+
+
+def stated_paths(paths: object) -> list[tuple[str | None, str]]:
+    """Only a `str` is taken apart as NAME=PATH."""
+    return [
+        stated(one_path(path)) if isinstance(path, str) else (None, one_path(path))
+        for path in one_or_more(paths)
+    ]
+
+
+def _inputs(value: object, split: str | None) -> Iterator[Input]:
+    if isinstance(value, np.ndarray) and value.dtype.kind not in "OU":
+        raise CifarError("an array of images needs its labels", "give (images, labels)")
+    match value:
+        case [images, labels] if not isinstance(images, str | os.PathLike):
+            yield Input(split, (images, labels))
+        case _ if split:
+            yield from (Input(split, one_path(path)) for path in one_or_more(value))
+        case _:
+            yield from (Input(*pair) for pair in stated_paths(value))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ...core.arguments import GivenNames, PixelOrder
 from ...core.block import LABEL
-from ...sources.inputs import Source
+from ...sources.opening import Source
 from ..feed import Request
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from ...core.block import IMAGE, IMAGE_BYTES, IMAGE_SHAPE
-from ..scaling import Scaling
+from ..feed import Scaling
 
 
 def parse(serialized: tf.Tensor, label: str) -> tuple[tf.Tensor, tf.Tensor]:
