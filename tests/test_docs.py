@@ -129,7 +129,7 @@ def test_folders_import_only_from_those_above_them():
     ["import cifar2tfrecord.jobs", "from cifar2tfrecord.jobs import x", "from .. import jobs"],
 )
 def test_an_upward_import_would_be_seen(code):
-    assert upward_imports("cifar2tfrecord.core.text", code)
+    assert upward_imports("cifar2tfrecord.core.messages", code)
 
 
 def test_the_demo_sample_and_the_training_example_run(capsys):

@@ -223,7 +223,7 @@ def test_no_flag_is_spelt_out_outside_the_command_line():
     for path in (samples.ROOT / "cifar2tfrecord").glob("*/**/*.py"):
         nodes = ast.walk(ast.parse(path.read_bytes())) if path.parent.name != "cli" else ()
         texts = [node.value for node in nodes if isinstance(getattr(node, "value", None), str)]
-        assert path.name == "hints.py" or not re.search("--[a-z]", " ".join(texts)), path
+        assert path.name == "messages.py" or not re.search("--[a-z]", " ".join(texts)), path
 
 
 @with_bash

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..core.block import LABEL, MAX_CLASSES
 from ..core.errors import CifarError
-from ..core.hints import option
-from ..core.splits import TRAIN, VALIDATION, words
+from ..core.messages import option
+from ..core.names import TRAIN, VALIDATION, words
 from ..shards.reading import Shard
 from .survey import Evidence
 

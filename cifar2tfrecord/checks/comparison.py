@@ -8,10 +8,9 @@ import numpy as np
 from ..core.block import IMAGE_SHAPE, LABEL, MAX_CLASSES, Bytes, Places
 from ..core.dataset import Dataset, Part
 from ..core.errors import CifarError
-from ..core.hints import option
 from ..core.holdout import Share, derive
-from ..core.splits import VALIDATION
-from ..core.text import counted
+from ..core.messages import counted, option
+from ..core.names import VALIDATION
 from ..sources.classes import are_numbers
 from .scanning import Scan
 from .survey import Evidence, Notes, survey_of

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.block import IMAGE_BYTES, LABEL
 from ..core.errors import REFETCH, CifarError
-from ..core.text import counted
+from ..core.messages import counted
 from . import official
 from .official import official_splits
 from .survey import Evidence, Fingerprints, Notes, fingerprints_of

@@ -6,7 +6,7 @@ from itertools import islice
 
 from ..core.arguments import CHECKS
 from ..core.errors import CifarError
-from ..core.hints import in_python, option
+from ..core.messages import in_python, option
 from . import classes, damage, repeats, scrambling
 from .survey import Evidence
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
 from ..core.block import COARSE_LABEL, IMAGE, LABEL, Block, Bytes, Labels
-from ..core.splits import TRAIN, VALIDATION
+from ..core.names import TRAIN, VALIDATION
 from .survey import Evidence, Fingerprints, Seen
 
 STRETCH = 250  # records, which are compared as one

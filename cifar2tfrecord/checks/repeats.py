@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..core.block import LABEL, Places
 from ..core.dataset import Part
 from ..core.errors import REFETCH, CifarError
-from ..core.splits import TEST, TRAIN, VALIDATION, splits_in
+from ..core.names import TEST, TRAIN, VALIDATION, splits_in
 from ..shards.reading import Shard
 from .damage import BLACK
 from .survey import Evidence, Fingerprints, Seen

@@ -8,8 +8,8 @@ from typing import cast
 from ..core.block import LABEL
 from ..core.dataset import Choices, Dataset, Part
 from ..core.errors import CifarError, OnFault, blaming
-from ..core.hints import command
-from ..core.splits import is_only_a_split, without_split
+from ..core.messages import command
+from ..core.names import is_only_a_split, without_split
 from ..records.schemas import our_schema
 from ..shards.manifest import digest_of
 from ..shards.reading import RECONVERT, Shard

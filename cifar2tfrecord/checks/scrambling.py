@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..core.errors import CifarError
-from ..core.hints import option
+from ..core.messages import option
+from ..core.names import VALIDATION, in_a_series
 from ..core.pixels import AS_PLANES, AS_READ, STEP, UNPLANED, Roughness, looks_better
-from ..core.splits import VALIDATION
-from ..shards.naming import in_a_series
 from .survey import Evidence, Notes
 
 _ORDERS = {"planes": "as planes (3, 32, 32)", "interleaved": "interleaved (32, 32, 3)"}

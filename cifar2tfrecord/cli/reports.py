@@ -10,8 +10,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ..core.hints import quoted
-from ..core.text import counted, listed, printable
+from ..core.messages import counted, listed, printable, quoted
 
 if TYPE_CHECKING:
     from .. import Conversion, Download, Inspection, Verification

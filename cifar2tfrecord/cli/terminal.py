@@ -12,8 +12,7 @@ import click
 from click.core import ParameterSource
 
 from ..core.errors import CifarError
-from ..core.hints import CommandLine, typed_as
-from ..core.text import counted, printable
+from ..core.messages import CommandLine, counted, printable, typed_as
 
 MAX_FAULTS_SHOWN = 100
 

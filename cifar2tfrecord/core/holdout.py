@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 from .block import LABEL, Bytes, Places
 from .dataset import Dataset
 from .errors import CifarError
-from .hints import option_name
-from .splits import TRAIN, VALIDATION, in_order
-from .text import counted
+from .messages import counted, option_name
+from .names import TRAIN, VALIDATION, in_order
 
 
 class Share(NamedTuple):

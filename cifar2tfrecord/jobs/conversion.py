@@ -15,12 +15,12 @@ from ..core.arguments import AnyPath, GivenNames, PixelOrder, check_names, local
 from ..core.block import LABEL, ClassNames
 from ..core.dataset import Choices, Dataset, Ignored
 from ..core.errors import CifarError
-from ..core.hints import option, option_name
 from ..core.holdout import derive
-from ..core.splits import VALIDATION
+from ..core.messages import option, option_name
+from ..core.names import MAX_SHARDS, VALIDATION
 from ..shards import manifest as manifests
 from ..shards import sidecars
-from ..shards.manifest import MAX_SHARDS, Manifest
+from ..shards.manifest import Manifest
 from ..shards.publishing import writing_to
 from ..shards.writing import Writer
 from ..sources.classnames import given_names

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from ..core.arguments import AnyPath, local_path, one_of
 from ..core.errors import CifarError, blaming
-from ..core.hints import command, option_name
+from ..core.messages import command, option_name
 from ..records import compression
 from ..system.disk import created, sync_file
 from ..system.fetching import Expected, WrongContent, fetch

@@ -12,8 +12,7 @@ from ..checks.survey import Fingerprints, Seen, fingerprints_of
 from ..core.block import Labels
 from ..core.dataset import Part
 from ..core.errors import CifarError
-from ..core.hints import command, option
-from ..core.text import counted, listed
+from ..core.messages import command, counted, listed, option
 from ..shards import manifest as manifests
 from ..shards.manifest import NAME, SHARD_NAME, SIDECAR_NAME, Manifest, digest_of
 from ..shards.publishing import Output

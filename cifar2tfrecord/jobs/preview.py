@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ..core.block import Bytes
 from ..core.errors import blaming
-from ..core.text import printable
+from ..core.messages import printable
 
 _PAPER, _INK, _FAINT, _BLANK = "#ffffff", "#1c2026", "#7a828e", "#eef0f3"
 _MARGIN, _GAP, _TITLE, _TEXT = 24, 4, 26, 16

@@ -12,8 +12,7 @@ from ..checks.survey import Evidence
 from ..core.arguments import CHECKS, Paths, PixelOrder, check_names
 from ..core.dataset import Ignored
 from ..core.errors import CifarError
-from ..core.hints import option, option_name, reading_option
-from ..core.text import counted, listed
+from ..core.messages import counted, listed, option, option_name, reading_option
 from ..sources.opening import Source, inputs_of, open_dataset, stated_paths
 from ..system.scratch import Scratch
 from ..system.threads import Crew, Progress

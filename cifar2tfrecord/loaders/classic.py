@@ -7,7 +7,7 @@ import numpy as np
 from ..core.arguments import PixelOrder, whole_number
 from ..core.block import LABEL, Bytes
 from ..core.errors import CifarError
-from ..core.splits import TEST, TRAIN
+from ..core.names import TEST, TRAIN
 from ..sources.opening import Source, open_dataset
 from .arrays import Floats, Integers, dense_to_one_hot, read_arrays
 from .feed import Scaling

@@ -14,8 +14,8 @@ from ..core.arguments import as_list, one_of, whole_number
 from ..core.block import BLOCK_RECORDS, Block, Bytes
 from ..core.dataset import Dataset, Part
 from ..core.errors import CifarError, blaming
+from ..core.names import TRAIN
 from ..core.pixels import Moments
-from ..core.splits import TRAIN
 from ..shards.reading import Shard
 from ..sources.opening import open_dataset
 from ..system.scratch import Scratch

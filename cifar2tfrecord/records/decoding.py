@@ -9,7 +9,7 @@ from ..core.errors import CifarError
 from . import framing, layouts, pictures
 from .framing import Records
 from .layouts import Layout
-from .schemas import Schema
+from .schemas import Schema, parse
 
 _MAX_LAYOUTS = 64
 
@@ -71,13 +71,11 @@ class Decoder:
         return new
 
     def _one_by_one(self, records: Records) -> Block:
-        from . import protobuf
-
         images: list[bytes] = []
         rows = []
         for index in range(len(records.starts)):
             try:
-                image, values = protobuf.parse(records.payload(index), self._schema)
+                image, values = parse(records.payload(index), self._schema)
             except CifarError as fault:
                 raise records.fault(index, fault.message, fault.hint) from None
             images.append(image)

@@ -13,7 +13,7 @@ from fastcrc.crc32 import iscsi as crc32c
 
 from ..core.block import BLOCK_RECORDS, Bytes, Places
 from ..core.errors import CifarError
-from ..core.text import counted
+from ..core.messages import counted
 
 HEADER = 12
 FOOTER = 4

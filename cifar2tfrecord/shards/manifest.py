@@ -11,12 +11,11 @@ from ..core.arguments import PIXEL_ORDERS
 from ..core.block import COARSE_LABEL, LABEL, MAX_CLASSES, ClassNames
 from ..core.dataset import Choices
 from ..core.errors import CifarError, blaming
-from ..core.splits import SPLIT_NAME, STANDARD_SPLITS
+from ..core.names import SPLIT_NAME, STANDARD_SPLITS
 from ..system.storage import LOCAL, File, Storage
 
 NAME = "manifest.json"
 FORMATS = (1, 2)
-MAX_SHARDS = 10_000
 MAX_BYTES = 16 << 20
 
 SHARD_NAME = re.compile(rf"({SPLIT_NAME})-[0-9]{{5}}-of-[0-9]{{5}}\.tfrecords(\.gz)?")

@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..core.errors import CifarError, blaming
-from ..core.splits import STANDARD_SPLITS
-from ..core.text import listed
+from ..core.messages import listed
+from ..core.names import STANDARD_SPLITS
 from ..records import compression
 from ..system.disk import created, sync_folder, write_synced
 from ..system.locking import locked

@@ -9,7 +9,7 @@ from typing import IO
 from ..core.block import IMAGE, Block
 from ..core.dataset import Choices, Part
 from ..core.errors import CifarError, OnFault, blaming, fail
-from ..core.text import counted
+from ..core.messages import counted
 from ..records import compression, filetypes, framing
 from ..records.decoding import Decoder
 from ..records.schemas import Schema, our_schema, schema_of

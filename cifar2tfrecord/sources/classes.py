@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ..core.block import MAX_CLASSES, ClassNames
 from ..core.dataset import Part
 from ..core.errors import CifarError, blaming
-from ..core.hints import in_python
-from ..core.text import listed, natural_order
+from ..core.messages import in_python, listed
+from ..core.names import natural_order
 from .classnames import cleaned
 from .contents import Names
 from .formats.pictures import Pictures

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..core.dataset import Part
 from ..core.errors import CifarError, blaming
-from ..core.splits import TRAIN, is_only_a_split, splits_in, splits_in_file_name, without_split
+from ..core.names import TRAIN, is_only_a_split, splits_in, splits_in_file_name, without_split
 from ..shards.reading import Shard
 from ..system.storage import File, Storage
 

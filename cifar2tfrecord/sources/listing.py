@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from ..core.errors import REFETCH, CifarError, blaming
-from ..core.splits import names_something_else, original_of, splits_in
-from ..core.text import listed, natural_order
+from ..core.messages import listed
+from ..core.names import names_something_else, natural_order, original_of, splits_in
 from ..records import filetypes
 from ..shards import manifest as manifests
 from ..system.scratch import Scratch

@@ -22,9 +22,8 @@ from ..core.arguments import (
 from ..core.block import ClassNames
 from ..core.dataset import Choices, Dataset, Part
 from ..core.errors import CifarError, blaming
-from ..core.hints import option
-from ..core.splits import TRAIN, is_only_a_split, split_name, stated
-from ..core.text import listed
+from ..core.messages import listed, option
+from ..core.names import TRAIN, is_only_a_split, split_name, stated
 from ..system.scratch import Scratch
 from ..system.storage import LOCAL, File, Storage, files_in
 from .classes import agreed_names, common_keys, number_folders

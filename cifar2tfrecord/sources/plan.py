@@ -12,14 +12,12 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..core import splits as names
+from ..core import names
 from ..core.dataset import Ignored
 from ..core.errors import CifarError, OnFault, fail
-from ..core.hints import again_with
-from ..core.splits import TRAIN
-from ..core.text import listed, natural_order
+from ..core.messages import again_with, listed
+from ..core.names import TRAIN, natural_order, whole_series
 from ..shards import manifest as manifests
-from ..shards import naming
 from ..system.storage import LOCAL, File
 from .contents import (
     READ_IT_IN_PYTHON,
@@ -268,7 +266,7 @@ def _refuse_gaps(listing: Listing, used: list[Used], is_stated: bool) -> None:
     for file in files:
         by_folder[file.folder][names.without_hash(file.name)] = file
     for present in by_folder.values():
-        belonging, stale = naming.whole_series(present)
+        belonging, stale = whole_series(present)
         missing += sorted(belonging - present.keys())
         for name in sorted(stale):
             message = "does not belong to the series of files beside it"

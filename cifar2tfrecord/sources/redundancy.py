@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core.errors import CifarError, blaming
-from ..core.splits import TEST, TRAIN, VALIDATION, splits_in
-from ..core.text import listed
+from ..core.messages import listed
+from ..core.names import TEST, TRAIN, VALIDATION, splits_in
 from ..shards import manifest as manifests
 from ..system.storage import CHUNK_BYTES, File
 from .contents import Content, Images, Why, home_of, images_in, named_splits, unused

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import IO, NamedTuple
 
 from ..core.errors import CifarError, blaming
-from ..core.text import listed
+from ..core.messages import listed
 
 CHUNK_BYTES = 1 << 20
 

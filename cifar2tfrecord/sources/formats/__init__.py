@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 
 from ...core.errors import blaming
+from ...core.names import is_shard_like, whole_series
 from ...records import filetypes
-from ...shards import naming
 from ...system.scratch import Scratch
 from ...system.storage import File
 from ..contents import READ_IT_IN_PYTHON, READABLE, Content, Folder, Unused, Why, unused
@@ -58,7 +58,7 @@ _OTHER_HINTS = {
 def has_data_name(name: str) -> bool:
     name = name.lower()
     is_batch = bool(rows.BATCH_NAME.fullmatch(name))
-    return name.endswith(SUFFIXES) or is_batch or naming.is_shard_like(name)
+    return name.endswith(SUFFIXES) or is_batch or is_shard_like(name)
 
 
 def is_archive(file: File) -> bool:
@@ -69,7 +69,7 @@ def kind_of(file: File, is_named: bool = False) -> str:
     """A key of `FINDERS`, or else what the file looks like."""
     if ".array_record" in file.role:
         return filetypes.ARRAY_RECORD
-    if naming.is_shard_like(file.name):
+    if is_shard_like(file.name):
         return filetypes.TFRECORD
     if not file.storage.is_file(file.path):
         return DEAD_LINK

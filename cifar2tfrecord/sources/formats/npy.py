@@ -9,7 +9,7 @@ from typing import IO
 from numpy.lib import format as npy_format
 
 from ...core.errors import REFETCH, CifarError, blaming
-from ...core.text import natural_order
+from ...core.names import natural_order
 from ...system.scratch import Scratch
 from ...system.storage import File
 from ..archives import unpack

@@ -8,8 +8,8 @@ from functools import cached_property
 
 from ...core.block import COARSE_LABEL, LABEL, MAX_CLASSES
 from ...core.errors import CifarError, blaming
-from ...core.splits import names_something_else, own_split, splits_in
-from ...core.text import listed
+from ...core.messages import listed
+from ...core.names import names_something_else, own_split, splits_in
 from ...system.storage import File
 from ..classnames import MAX_FILE_BYTES, cleaned
 from ..contents import READ_IT_IN_PYTHON, Content, Folder, Images, Names, Unused, Why, unused

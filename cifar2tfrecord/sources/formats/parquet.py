@@ -10,8 +10,8 @@ from typing import Any
 from ...core.block import BLOCK_RECORDS, COARSE_LABEL, LABEL, Block
 from ...core.dataset import LabelledPart
 from ...core.errors import CifarError, blaming
-from ...core.splits import is_only_a_split, own_split, splits_in
-from ...core.text import listed
+from ...core.messages import listed
+from ...core.names import is_only_a_split, own_split, splits_in
 from ...records import pictures
 from ...system.scratch import Scratch
 from ...system.storage import CHUNK_BYTES, File

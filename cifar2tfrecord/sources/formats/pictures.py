@@ -12,8 +12,15 @@ import numpy as np
 from ...core.block import COARSE_LABEL, LABEL, Block
 from ...core.dataset import LabelledPart
 from ...core.errors import CifarError, blaming
-from ...core.splits import TRAIN, is_only_a_split, names_something_else, original_of, splits_in
-from ...core.text import listed, natural_order
+from ...core.messages import listed
+from ...core.names import (
+    TRAIN,
+    is_only_a_split,
+    names_something_else,
+    natural_order,
+    original_of,
+    splits_in,
+)
 from ...records import filetypes, pictures
 from ...system.storage import Storage
 from ..classnames import cleaned, tidy

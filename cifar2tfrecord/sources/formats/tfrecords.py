@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from ...core.errors import CifarError
-from ...core.text import natural_order
+from ...core.names import is_shard_like, natural_order, whole_series
 from ...records import filetypes
 from ...records.schemas import Schema
 from ...shards import manifest as manifests
-from ...shards import naming
 from ...shards.manifest import Manifest
 from ...shards.reading import FINISH, Shard, shards_of
 from ...system.scratch import Scratch
@@ -55,7 +54,7 @@ def find_among(files: Sequence[File], folder: Folder, scratch: Scratch) -> Itera
 
 
 def _is_shard(file: File, look_inside: bool) -> bool:
-    if naming.is_shard_like(file.name) or "tfevents" in file.name:
+    if is_shard_like(file.name) or "tfevents" in file.name:
         return "tfevents" not in file.name  # TensorBoard's logs are TFRecords too.
     is_file = look_inside and file.storage.is_file(file.path)
     return is_file and filetypes.identify(file.head(filetypes.HEAD_BYTES)) == filetypes.TFRECORD
@@ -66,14 +65,14 @@ def _listed(manifest: Manifest, named: set[str], folder: Folder) -> Iterator[Con
     class_names = {key: Names(some, origin) for key, some in manifest.class_names.items()}
     for split, shard in shards_of(manifest, folder.path, folder.storage):
         yield Images(shard, shard.file, folder, split=split, class_names=class_names)
-    unlisted = {*named, *filter(naming.is_shard_like, folder.names)}.difference(manifest.files())
+    unlisted = {*named, *filter(is_shard_like, folder.names)}.difference(manifest.files())
     for name in sorted(unlisted):
         reason = "is not in the manifest beside it"
         yield unused(Why.LEFT_OUT, folder.file(name), folder, reason, MOVE_IT)
 
 
 def _by_name(names: set[str], folder: Folder) -> Iterator[Content]:
-    belonging, stale = naming.whole_series(names)
+    belonging, stale = whole_series(names)
     for name in sorted(stale):
         reason = "does not belong to the series of shards beside it"
         yield unused(Why.BROKEN, folder.file(name), folder, reason, "it is probably stale")

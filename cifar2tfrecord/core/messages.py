@@ -1,4 +1,4 @@
-"""Write hints in the caller's language: flags on the command line, and keywords in Python."""
+"""Words for messages and hints. A hint has flags on the command line, and keywords in Python."""
 
 import json
 import os
@@ -8,6 +8,24 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    """Join names for a message, cutting a long list short."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest or "nothing"
+
+
+def counted(number: int, noun: str) -> str:
+    if number == 1:
+        return f"1 {noun}"
+    ending = "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{ending}"
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a name in a user's file cannot drive the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 class CommandLine(NamedTuple):

@@ -1,12 +1,12 @@
-"""What the names of files and folders say: about splits, series and copies."""
+"""What the names of files and folders say: about splits, series, copies and order."""
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
 from .errors import CifarError
-from .text import natural_order
 
 TRAIN, VALIDATION, TEST = STANDARD_SPLITS = ("train", "validation", "test")
 
@@ -35,6 +35,12 @@ _COPY_MARK = re.compile(
     r"|([ _-]*\([0-9]+\)| [0-9]+|[ _-]+\(?(copy|backup|bak|old|orig)\)?( ?[0-9]+)?)(?=(\.\w+)*$)",
     re.IGNORECASE,
 )
+
+MAX_SHARDS = 10_000
+
+_RECORDS_SUFFIX = re.compile(r"\.tfrec(ords?)?(\.gz|\.zlib|\.zz)?$")
+_SERIES_SUFFIX = re.compile(r"[0-9]-of-[0-9]+(\.gz)?$")
+_NUMBERED = re.compile(r"(.*?)([0-9]{1,9})-of-([0-9]{1,9})(.*)")
 
 
 def words(name: str) -> list[str]:
@@ -132,3 +138,44 @@ def in_order(splits: Iterable[str]) -> list[str]:
     names = sorted(splits, key=natural_order)
     standard = [split for split in STANDARD_SPLITS if split in names]
     return standard + [name for name in names if name not in standard]
+
+
+def natural_order(name: str) -> str:
+    """A sort key that puts batch_2 before batch_10. As one string, it takes little memory."""
+    pieces = re.split(r"([0-9]{1,18})", name.lower())
+    pieces[1::2] = ["\1" + number.zfill(18) for number in pieces[1::2]]
+    return f"{''.join(pieces)}\0{name}"
+
+
+def is_shard_like(name: str) -> bool:
+    is_checkpoint = ".data-" in name
+    in_series = bool(_SERIES_SUFFIX.search(name)) and not is_checkpoint
+    return not name.startswith(".") and (in_series or bool(_RECORDS_SUFFIX.search(name)))
+
+
+def in_a_series(path: str) -> bool:
+    return bool(_NUMBERED.fullmatch(os.path.basename(path)))
+
+
+def whole_series(names: Iterable[str]) -> tuple[set[str], set[str]]:
+    """The names that belong, with all that their `-of-N` promises, and those that are stale.
+
+    Where one prefix has several series, the fullest is taken for the real one.
+    """
+    belonging, numbered = set(), set()
+    prefixes: dict[str, dict[tuple[str, str], list[str]]] = defaultdict(lambda: defaultdict(list))
+    for name in sorted(names):
+        match = _NUMBERED.fullmatch(name)
+        if match and int(match[3]) <= MAX_SHARDS:
+            prefix, number, total, suffix = match.groups()
+            prefixes[prefix][total, suffix].append(number)
+            numbered.add(name)
+        else:
+            belonging.add(name)
+    for prefix, series in prefixes.items():
+        (total, suffix), numbers = max(series.items(), key=lambda item: len(item[1]))
+        values, width = set(map(int, numbers)), min(map(len, numbers))
+        first = int(0 not in values and int(total) in values)  # Some writers count from 1.
+        for value in range(first, first + int(total)):
+            belonging.add(f"{prefix}{value:0{width}}-of-{total}{suffix}")
+    return belonging, numbered - belonging
