@@ -10,7 +10,7 @@ import pytest
 
 import samples
 from cifar2tfrecord import convert, load_arrays
-from cifar2tfrecord.sources.archives import members
+from cifar2tfrecord.sources import archives
 from samples import (
     cifar10_files,
     cifar100_files,
@@ -142,7 +142,7 @@ def test_endless_padding_is_refused(convert_bytes):
 
 @every_kind
 def test_too_many_members_are_refused(convert_bytes, monkeypatch, kind):
-    monkeypatch.setattr(members, "MAX_MEMBERS", 3)
+    monkeypatch.setattr(archives, "MAX_MEMBERS", 3)
     with refused("limit of 3 members"):
         convert_bytes(packed(FILES, kind))
 

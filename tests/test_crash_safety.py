@@ -17,7 +17,7 @@ from click.testing import CliRunner
 import samples
 from cifar2tfrecord import CifarError, convert, load_arrays, verify
 from cifar2tfrecord.cli.commands import cli
-from cifar2tfrecord.sources.archives.members import Members
+from cifar2tfrecord.sources.archives import Members
 from samples import COMMAND, contents, refused
 
 MINE = {"notes.txt": b"mine"}

@@ -1,7 +1,7 @@
 """What every input becomes: named splits, made of parts that yield blocks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ class Part(ABC):
 
     planar: bool | None = False  # whether its pixel bytes are planes; None if it does not say
     is_decoded = False  # whether it holds PNG or JPEG pictures, whose pixel order is certain
+    folder_names: Mapping[str, list[str]] = {}  # by label key, if its classes are folders
     seekable = True  # whether it pays to read it in several places at once
     choices = Choices()  # those with which it was written, which hold for its records alone
 

@@ -23,7 +23,7 @@ from ..shards import sidecars
 from ..shards.manifest import Manifest
 from ..shards.publishing import writing_to
 from ..shards.writing import Writer
-from ..sources.classnames import given_names
+from ..sources.classes import given_names
 from ..sources.opening import Source, inputs_of, open_dataset
 from ..system.disk import syncing_behind
 from ..system.threads import Crew, Progress

@@ -15,7 +15,7 @@ from ..system.scratch import Scratch
 from ..system.storage import LOCAL, File, absent
 from . import formats
 from .archives import unpack
-from .classnames import NAMES_FILES
+from .classes import NAMES_FILES
 from .contents import READABLE, Content, Folder, Images, Why, home_of, images_in, one_by_one, unused
 from .formats import pictures, tfrecords
 from .redundancy import OFFICIAL_ARCHIVE, are_all_among, is_official_archive_of

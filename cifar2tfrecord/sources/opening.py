@@ -26,8 +26,14 @@ from ..core.messages import listed, option
 from ..core.names import TRAIN, is_only_a_split, split_name, stated
 from ..system.scratch import Scratch
 from ..system.storage import LOCAL, File, Storage, files_in
-from .classes import agreed_names, common_keys, number_folders
-from .classnames import NAMES_FILES, given_names, names_among
+from .classes import (
+    NAMES_FILES,
+    agreed_names,
+    common_keys,
+    given_names,
+    names_among,
+    number_folders,
+)
 from .contents import Folder, Images, Names
 from .formats.arrays import in_memory
 from .formats.pictures import Pictures

@@ -12,7 +12,7 @@ from ...core.errors import CifarError
 from ...records import compression, filetypes
 from ...system.scratch import Extent, Scratch, SharedFile
 from ...system.storage import CHUNK_BYTES, File
-from .members import LINK, Members, damaged
+from . import LINK, Members, damaged
 
 _MAX_PADDING = 16 << 20
 _MAX_HEADER_BYTES = 1 << 20

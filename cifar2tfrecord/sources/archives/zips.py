@@ -15,7 +15,7 @@ from ...records import compression
 from ...system.scratch import Extent, Scratch, SharedFile
 from ...system.storage import CHUNK_BYTES, File
 from ...system.threads import Crew
-from .members import LINK, Members, damaged
+from . import LINK, Members, damaged
 
 _LOCAL_HEADER = struct.Struct("<26xHH")
 _UTF8_FLAG = 0x800

@@ -11,7 +11,7 @@ from ...core.errors import CifarError, blaming
 from ...core.messages import listed
 from ...core.names import names_something_else, own_split, splits_in
 from ...system.storage import File
-from ..classnames import MAX_FILE_BYTES, cleaned
+from ..classes import MAX_FILE_BYTES, cleaned
 from ..contents import READ_IT_IN_PYTHON, Content, Folder, Images, Names, Unused, Why, unused
 from .arrays import IMAGE_SHAPES, SHAPES_HINT, Array, Arrays, whole
 

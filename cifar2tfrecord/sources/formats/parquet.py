@@ -15,7 +15,7 @@ from ...core.names import is_only_a_split, own_split, splits_in
 from ...records import pictures
 from ...system.scratch import Scratch
 from ...system.storage import CHUNK_BYTES, File
-from ..classnames import cleaned
+from ..classes import cleaned
 from ..contents import Content, Folder, Images, Names, Why, one_by_one, unused
 from .arrays import as_labels
 

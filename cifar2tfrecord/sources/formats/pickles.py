@@ -15,7 +15,7 @@ from ...core.errors import REFETCH, CifarError
 from ...system.scratch import Extent, Scratch
 from ...system.storage import CHUNK_BYTES, File
 from .. import unpickling
-from ..classnames import MAX_NAME_LENGTH
+from ..classes import MAX_NAME_LENGTH
 from ..contents import Content, Folder, Unused, Why, one_by_one
 from ..unpickling import Call, Skipped
 from .arrays import Array, StoredArray

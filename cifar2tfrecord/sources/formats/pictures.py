@@ -23,7 +23,7 @@ from ...core.names import (
 )
 from ...records import filetypes, pictures
 from ...system.storage import Storage
-from ..classnames import cleaned, tidy
+from ..classes import cleaned, tidy
 from ..contents import Content, Folder, Images, Unused, Why
 
 # All but the first four are here to be refused by name, and not passed over.
@@ -53,12 +53,13 @@ class Pictures(LabelledPart):
         self._classes = classes
         self._counts = [len(_names(folder)) for folder in classes]
         super().__init__(name, 0, sum(self._counts))
-        self.folder_names, self.known_labels = {}, {}
+        folder_names, self.known_labels = {}, {}
         for level, key in enumerate((LABEL, COARSE_LABEL)[:levels]):
             names = [tidy(folder.steps[-1 - level]) for folder in classes]
-            self.folder_names[key] = cleaned(list(dict.fromkeys(names)))
-            numbers = np.array([self.folder_names[key].index(name) for name in names], np.uint8)
+            folder_names[key] = cleaned(list(dict.fromkeys(names)))
+            numbers = np.array([folder_names[key].index(name) for name in names], np.uint8)
             self.known_labels[key] = numbers.repeat(self._counts)
+        self.folder_names = folder_names
 
     def renumbered(self, numbers: Mapping[str, Mapping[str, int]]) -> "Pictures":
         """With the number of each folder's name, by label key."""

@@ -11,7 +11,7 @@ from ...core.dataset import Part
 from ...core.errors import REFETCH, CifarError
 from ...system.scratch import Scratch
 from ...system.storage import File
-from ..classnames import CIFAR10_NAMES_FILES, NAMES_FILES
+from ..classes import CIFAR10_NAMES_FILES, NAMES_FILES
 from ..contents import Content, Folder, Images, Why, one_by_one, unused
 from .arrays import StoredArray
 

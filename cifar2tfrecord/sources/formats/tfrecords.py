@@ -12,7 +12,7 @@ from ...shards.manifest import Manifest
 from ...shards.reading import FINISH, Shard, shards_of
 from ...system.scratch import Scratch
 from ...system.storage import File
-from ..classnames import read_names
+from ..classes import read_names
 from ..contents import Content, Folder, Images, Names, Unused, Why, unused
 
 MOVE_IT = "move it out of the folder, where a pattern would mix it into the data"
