@@ -62,9 +62,8 @@ class Comparison:
         self, scan: Scan, notes: Notes, origin: str, places: Places
     ) -> Iterator[CifarError]:
         part, count, original = notes.part, len(places), self.evidence.splits[origin]
-        if len(
-            wrong := np.flatnonzero(notes.fingerprints[:count] != original.fingerprints[places])
-        ):
+        wrong = np.flatnonzero(notes.fingerprints[:count] != original.fingerprints[places])
+        if len(wrong):
             record = int(wrong[0])
             found = _pixels(scan.dataset, part, record)
             wanted = _pixels(self._source, *original.place(places[record]))

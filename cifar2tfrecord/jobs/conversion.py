@@ -11,7 +11,7 @@ import numpy as np
 from ..checks.judging import refuse_faults
 from ..checks.official import recognise
 from ..checks.survey import Evidence, Survey, survey_of
-from ..core.arguments import AnyPath, GivenNames, PixelOrder, check_names, local_path, whole_number
+from ..core.arguments import AnyPath, GivenNames, PixelOrder, local_path, whole_number
 from ..core.block import LABEL, ClassNames
 from ..core.dataset import Choices, Dataset, Ignored
 from ..core.errors import CifarError
@@ -31,13 +31,11 @@ from .existing_output import (
     command_of,
     explaining_lost_swap,
     finish_stopped_run,
-    is_own_source,
     overwrite_needed,
     own_shards,
     receipt,
     refuse_file_name,
-    refuse_lost_records,
-    refuse_repeated_records,
+    refuse_harm_in_place,
 )
 
 
@@ -119,15 +117,11 @@ def convert(
         raise CifarError(f"{option('stratify')} has nothing to balance", hint)
 
     refuse_file_name(local_path(out))
-    allow = check_names(allow)
-
     folder, inputs = Path(local_path(out)), inputs_of(source)
-    paths = [content for _, content in inputs if isinstance(content, str)]
-    arguments = [f"{split}={path}" if split else str(path) for split, path in inputs]
     options = [shards, validation, stratify, gzip, index, given_names(class_names), pixels]
     command = command_of(folder, inputs, options)
     with writing_to(folder) as output:
-        if finish_stopped_run(output, command, paths):
+        if finish_stopped_run(output, command, inputs):
             return _summary_of_folder(folder)
         output.remove_old_stages()
         old, stage = output.manifest, output.stage
@@ -155,21 +149,13 @@ def convert(
             digests = writer.sidecars(extras)
         new = Manifest(names, splits, digests, [], _choices_to_remember(dataset, stratify))
 
-        parts = dataset.all_parts()
-        kept = own_shards(folder, old, parts)
+        kept = own_shards(folder, old, dataset.all_parts())
         if old and not old.same_data(new):
-            in_place = bool(kept) or is_own_source(folder, paths, parts)
-            if in_place:
-                refuse_lost_records(folder, old, kept, evidence.splits.values())
-            if kept and "copies" not in allow:
-                refuse_repeated_records(kept, evidence.splits)
-            if not overwrite and in_place:
-                message = "would be written again from its own records, which are all kept"
-                raise CifarError(message, f"add {option('overwrite')} to go ahead", str(folder))
+            in_place = refuse_harm_in_place(folder, old, inputs, dataset, evidence.splits)
             if not overwrite:
-                raise overwrite_needed(folder, old, new, arguments if command else None, validation)
+                raise overwrite_needed(folder, old, new, None if in_place else inputs, validation)
         # Run again on its own result, such a command would change the records a second time.
-        only_once = bool(kept and (validation or pixels or len(parts) > len(kept)))
+        only_once = bool(kept and (validation or pixels or len(dataset.all_parts()) > len(kept)))
         (stage / receipt(command, new, only_once)).touch()
         output.publish(new, keep_if_stopped=only_once)
         return _summary(folder, new, evidence, dataset)

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from ..checks.survey import Fingerprints, Seen, fingerprints_of
 from ..core.block import Labels
-from ..core.dataset import Part
+from ..core.dataset import Dataset, Part
 from ..core.errors import CifarError
 from ..core.messages import command, counted, listed, option
 from ..shards import manifest as manifests
@@ -45,15 +45,26 @@ def own_shards(folder: Path, old: Manifest | None, parts: Iterable[Part]) -> set
     return {name for name in old.files() if os.path.realpath(folder / name) in read}
 
 
-def is_own_source(folder: Path, paths: Sequence[str], parts: Iterable[Part]) -> bool:
-    """Whether the folder, or one above it, was given as a source and the data was found in it."""
-    real = folder.resolve()
-    was_given = any(real.is_relative_to(os.path.realpath(path)) for path in paths)
-    homes = {os.path.dirname(part.name) for part in parts if part.name}
-    return was_given and any(Path(home).resolve().is_relative_to(real) for home in homes)
+def refuse_harm_in_place(
+    folder: Path, old: Manifest, inputs: list[Input], source: Dataset, splits: Mapping[str, Seen]
+) -> bool:
+    """If the folder is its own source, it must not lose or repeat records. Returns if it is."""
+    kept, real = own_shards(folder, old, source.all_parts()), folder.resolve()
+    was_given = any(real.is_relative_to(os.path.realpath(path)) for path in _paths(inputs))
+    homes = {os.path.dirname(part.name) for part in source.all_parts()}
+    if not kept and not (was_given and any(Path(h).resolve().is_relative_to(real) for h in homes)):
+        return False
+    _refuse_lost_records(folder, old, kept, splits.values())
+    if "copies" not in source.choices.allow:
+        _refuse_repeated_records(kept, splits)
+    return True
 
 
-def refuse_lost_records(folder: Path, old: Manifest, kept: set[str], new: Iterable[Seen]) -> None:
+def _paths(inputs: list[Input]) -> list[str]:
+    return [content for _, content in inputs if isinstance(content, str)]
+
+
+def _refuse_lost_records(folder: Path, old: Manifest, kept: set[str], new: Iterable[Seen]) -> None:
     """Each record of the old shards must be in the `new` data. Those `kept` are its source."""
     others = [
         shard for _, shard in shards_of(old, str(folder), LOCAL) if shard.file.name not in kept
@@ -84,7 +95,7 @@ def refuse_lost_records(folder: Path, old: Manifest, kept: set[str], new: Iterab
         )
 
 
-def refuse_repeated_records(kept: set[str], splits: Mapping[str, Seen]) -> None:
+def _refuse_repeated_records(kept: set[str], splits: Mapping[str, Seen]) -> None:
     """A command that adds a file to the folder's own shards would add it again on a second run."""
     for split, seen in splits.items():
         added = [notes for notes in seen.notes if os.path.basename(notes.part.name) not in kept]
@@ -102,9 +113,12 @@ def refuse_repeated_records(kept: set[str], splits: Mapping[str, Seen]) -> None:
 
 
 def overwrite_needed(
-    folder: Path, old: Manifest, new: Manifest, arguments: Sequence[str] | None, held_out: int
+    folder: Path, old: Manifest, new: Manifest, inputs: list[Input] | None, held_out: int
 ) -> CifarError:
-    """The refusal to replace `old`. The sources are `arguments`, or None if any is in memory."""
+    """The refusal to replace `old` with what the `inputs` gave or, with None, with itself."""
+    if inputs is None:
+        message = "would be written again from its own records, which are all kept"
+        return CifarError(message, f"add {option('overwrite')} to go ahead", str(folder))
     splits = [
         f"{split} ({counted(sum(entry.records for entry in entries), 'record')})"
         for split, entries in old.splits.items()
@@ -115,18 +129,21 @@ def overwrite_needed(
     )
     if old.splits.keys().isdisjoint(new.splits):
         hint += f". To keep {listed([*old.splits])}, "
-        hint += _how_to_add(folder, old, new, arguments, held_out)
+        hint += _how_to_add(folder, old, new, inputs, held_out)
     else:
         hint += ". To keep what is there, convert into another folder"
     return CifarError(message, hint, str(folder))
 
 
 def _how_to_add(
-    folder: Path, old: Manifest, new: Manifest, arguments: Sequence[str] | None, held_out: int
+    folder: Path, old: Manifest, new: Manifest, inputs: list[Input], held_out: int
 ) -> str:
     """The old splits keep their number of shards, their compression and their index."""
     first = ""
-    if arguments is None:
+    arguments = [
+        f"{split}={path}" if split else path for split, path in inputs if isinstance(path, str)
+    ]
+    if len(arguments) < len(inputs):  # Some are arrays in memory.
         first, arguments = "convert into another folder, say added, and then ", ["added"]
     elif new.choices.pixels or held_out:  # These must not touch the old splits.
         options = new.choices._asdict() | {"validation": held_out}
@@ -175,7 +192,7 @@ def receipt(command: str | None, result: Manifest, only_once: bool) -> str:
     return f"{digest}.once" if only_once else f"{digest}.receipt"
 
 
-def finish_stopped_run(output: Output, command: str | None, paths: list[str]) -> bool:
+def finish_stopped_run(output: Output, command: str | None, inputs: list[Input]) -> bool:
     """Finish any swap that was stopped. Returns whether that is all that this command asks for."""
     was_stopped = output.finish_stopped_swap()
     result = output.manifest
@@ -184,7 +201,7 @@ def finish_stopped_run(output: Output, command: str | None, paths: list[str]) ->
     left = {name for stage in output.old_stages for name in os.listdir(stage)}
     if receipt(command, result, only_once=True) in left:
         return True
-    exists = [os.path.exists(path) for path in paths]
+    exists = [os.path.exists(path) for path in _paths(inputs)]
     if receipt(command, result, only_once=False) in left:
         return not all(exists)
     has_no_receipt = not any(name.endswith((".once", ".receipt")) for name in left)  # as in 0.2.0

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 
 from ...core.errors import blaming
-from ...core.names import is_shard_like, whole_series
+from ...core.names import is_shard_like
 from ...records import filetypes
 from ...system.scratch import Scratch
 from ...system.storage import File
