@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from cifar2tfrecord.checks import official
-from cifar2tfrecord.checks.survey import fingerprints_of
+from cifar2tfrecord.checks.hashing import fingerprints_of
 
 FILES = {
     "CIFAR-10 train": [f"cifar-10-batches-bin/data_batch_{n}.bin" for n in range(1, 6)],

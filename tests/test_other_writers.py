@@ -40,7 +40,7 @@ def test_any_encoding_of_our_schema_passes(out, source, style, compression):
     judge.write(out / "eval.data", records(TEST, style), compression)
     result = verify(out, source=source)
     assert result.faults == []
-    assert "with no manifest" in result.unchecked[0]
+    assert "there is no manifest" in result.unchecked[0]
     for ours, theirs in zip(load_arrays(out), judge.read([train], compression), strict=True):
         assert np.array_equal(ours, theirs)
 

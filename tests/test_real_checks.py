@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 import samples
 from cifar2tfrecord import convert, inspect, load_arrays, verify
+from cifar2tfrecord.checks.hashing import Evidence, HashedPart, HashedSplit, fingerprints_of
 from cifar2tfrecord.checks.judging import faults_in
 from cifar2tfrecord.checks.official import official_splits, recognise
 from cifar2tfrecord.checks.repeats import count_duplicates
-from cifar2tfrecord.checks.survey import Evidence, Notes, Seen, fingerprints_of
 from cifar2tfrecord.core.dataset import Part
 from samples import edit, findings, flipped, refused, run
 
@@ -253,7 +253,7 @@ def test_cifar100_passes_with_its_duplicates(real, third_party, out):
     for split, known in ("train", train), ("test", test):
         labels = {key: known[key].astype(np.uint8) for key in ("label", "coarse_label")}
         part = Unread(f"{split}.bin", 0, len(known["hwc"]))
-        splits[split] = Seen([Notes(part, known["hwc"], labels, np.ones((1, 3, 3)))])
+        splits[split] = HashedSplit([HashedPart(part, known["hwc"], labels, np.ones((1, 3, 3)))])
     evidence = Evidence.of(splits)
     assert list(faults_in(evidence, ())) == []
     assert [verdict.official for verdict in recognise(evidence).values()] == [

@@ -144,7 +144,7 @@ def test_another_programs_manifest_is_ignored(converted):
     (converted / "manifest.json").write_text(json.dumps({"name": "an app"}))
     result = verify(converted)
     assert result.ok
-    assert "with no manifest" in result.unchecked[0]
+    assert "there is no manifest" in result.unchecked[0]
 
 
 def test_several_folders_are_each_checked(converted, source, tmp_path):

@@ -1,4 +1,4 @@
-"""Classes that have the wrong names, or the wrong shares."""
+"""Classes that have the wrong names, or are not fairly divided between splits."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from ..core.errors import CifarError
 from ..core.messages import option
 from ..core.names import TRAIN, VALIDATION, words
 from ..shards.reading import Shard
-from .survey import Evidence
+from .hashing import Evidence
 
 # With 256 classes, a random tail is refused about once in a hundred thousand times.
 LEAST_CHANCE = 1e-9
@@ -22,14 +22,14 @@ _FIRST_OFFICIAL_NAMES = (["airplane", "automobile"], ["apple", "aquarium_fish"])
 
 def heading(evidence: Evidence) -> Iterator[CifarError]:
     """A line above the class names shifts every name, and leaves the last without records."""
-    parts = [notes.part for seen in evidence.splits.values() for notes in seen.notes]
+    parts = [hashed.part for hashes in evidence.splits.values() for hashed in hashes.parts]
     allowed = [
         p.manifest.class_names
         for p in parts
         if isinstance(p, Shard) and p.manifest and "heading" in p.choices.allow
     ]
     for key, names in evidence.class_names.items() if evidence.class_names not in allowed else ():
-        used = max(int(seen.labels[key].max()) for seen in evidence.splits.values())
+        used = max(int(hashes.labels[key].max()) for hashes in evidence.splits.values())
         if used == len(names) - 1:
             continue
         above_official = any(names[at : at + 2] in _FIRST_OFFICIAL_NAMES for at in (1, 2, 3))
@@ -44,13 +44,13 @@ def heading(evidence: Evidence) -> Iterator[CifarError]:
 
 def unbalanced(evidence: Evidence) -> Iterator[CifarError]:
     """What we hold out must be a fair sample. A split of the user's own may be as they like."""
-    if VALIDATION not in evidence.shares or evidence.shares[VALIDATION].origin != TRAIN:
+    if VALIDATION not in evidence.subsets or evidence.subsets[VALIDATION].origin != TRAIN:
         return
     train, held = (
         np.bincount(evidence.splits[origin].labels[LABEL][places], minlength=MAX_CLASSES)
-        for origin, places in (evidence.shares[TRAIN], evidence.shares[VALIDATION])
+        for origin, places in (evidence.subsets[TRAIN], evidence.subsets[VALIDATION])
     )
-    origin, places = evidence.shares[VALIDATION]
+    origin, places = evidence.subsets[VALIDATION]
     judged = np.flatnonzero(train + held)
     total, drawn = int(train.sum() + held.sum()), len(places)
     chances = {

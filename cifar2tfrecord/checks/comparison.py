@@ -8,12 +8,12 @@ import numpy as np
 from ..core.block import IMAGE_SHAPE, LABEL, MAX_CLASSES, Bytes, Places
 from ..core.dataset import Dataset, Part
 from ..core.errors import CifarError
-from ..core.holdout import Share, derive
+from ..core.holdout import Subset, derive
 from ..core.messages import counted, option
 from ..core.names import VALIDATION
 from ..sources.classes import are_numbers
+from .hashing import Evidence, HashedPart, hash_splits
 from .scanning import Scan
-from .survey import Evidence, Notes, survey_of
 
 
 class Comparison:
@@ -21,14 +21,16 @@ class Comparison:
 
     def __init__(self, source: Dataset) -> None:
         self._source = source
-        self.evidence = Evidence.of(survey_of(source), source)
+        self.evidence = Evidence.of(hash_splits(source), source)
 
     def faults(self, scan: Scan, unchecked: Callable[[str], None]) -> Iterator[CifarError]:
         """A wrong count for each split, and the first difference in each shard."""
-        shares = self._shares(scan)
-        notes = {some.part: some for seen in scan.evidence.splits.values() for some in seen.notes}
-        for split in dict.fromkeys([*shares, *scan.every_shard]):
-            origin, places = shares.get(split, ("", np.arange(0)))
+        subsets = self._subsets(scan)
+        by_shard = {
+            some.part: some for hashes in scan.evidence.splits.values() for some in hashes.parts
+        }
+        for split in dict.fromkeys([*subsets, *scan.every_shard]):
+            origin, places = subsets.get(split, ("", np.arange(0)))
             if split not in scan.every_shard and not scan.knows_all_splits:
                 unchecked(f"the source's {split} split: no shard of it was named")
                 continue
@@ -40,36 +42,36 @@ class Comparison:
                     unchecked(f"the source against what follows {shard.name}")
                     break
                 found += shard.count()
-                if shard in notes and len(own):
-                    yield from self._first_difference(scan, notes[shard], origin, own)
+                if shard in by_shard and len(own):
+                    yield from self._first_difference(scan, by_shard[shard], origin, own)
             else:
                 if found != len(places):
                     has = counted(found, f"{split} record")
                     message = f"has {has}, and the source has {len(places):,}"
                     yield CifarError(message, file=scan.folder)
 
-    def _shares(self, scan: Scan) -> dict[str, Share]:
+    def _subsets(self, scan: Scan) -> dict[str, Subset]:
         """Which of the source's records each split of the shards should hold."""
-        shares = self.evidence.shares
-        if not scan.manifest and len(scan.every_shard) == len(shares) == 1:
-            return dict(zip(scan.every_shard, shares.values(), strict=True))  # whatever the names
+        subsets = self.evidence.subsets
+        if not scan.manifest and len(scan.every_shard) == len(subsets) == 1:
+            return dict(zip(scan.every_shard, subsets.values(), strict=True))  # whatever the names
         with suppress(CifarError):  # It cannot have been held out, and the counts will differ.
             held = sum(shard.count() for shard in scan.every_shard.get(VALIDATION, []))
             return derive(self._source, held, scan.dataset.choices.stratify)
-        return shares
+        return subsets
 
     def _first_difference(
-        self, scan: Scan, notes: Notes, origin: str, places: Places
+        self, scan: Scan, hashed: HashedPart, origin: str, places: Places
     ) -> Iterator[CifarError]:
-        part, count, original = notes.part, len(places), self.evidence.splits[origin]
-        wrong = np.flatnonzero(notes.fingerprints[:count] != original.fingerprints[places])
+        part, count, original = hashed.part, len(places), self.evidence.splits[origin]
+        wrong = np.flatnonzero(hashed.fingerprints[:count] != original.fingerprints[places])
         if len(wrong):
             record = int(wrong[0])
             found = _pixels(scan.dataset, part, record)
             wanted = _pixels(self._source, *original.place(places[record]))
             yield part.fault(record, *_describe(found, wanted))
             return
-        for key, labels in notes.labels.items():
+        for key, labels in hashed.labels.items():
             if key not in original.labels:
                 yield part.fault(0, f"has {key}, and the source has only {LABEL}")
                 continue

@@ -9,8 +9,8 @@ from ..core.block import IMAGE_BYTES, LABEL
 from ..core.errors import REFETCH, CifarError
 from ..core.messages import counted
 from . import official
+from .hashing import Evidence, Fingerprints, HashedPart, fingerprints_of
 from .official import official_splits
-from .survey import Evidence, Fingerprints, Notes, fingerprints_of
 
 BLACK = fingerprints_of(np.zeros((1, IMAGE_BYTES), np.uint8))[0]
 
@@ -25,21 +25,23 @@ _WAS_SCALED = (
 
 def blank(evidence: Evidence) -> Iterator[CifarError]:
     """Black images, from a download that was never filled in or from floats cast to bytes."""
-    for seen in evidence.splits.values():
-        is_all_dark = len(seen) > 1 and all(notes.brightest <= 1 for notes in seen.notes)
+    for hashes in evidence.splits.values():
+        is_all_dark = len(hashes) > 1 and all(hashed.brightest <= 1 for hashed in hashes.parts)
         dark = [
-            notes.part
-            for notes in seen.notes
-            if notes.brightest <= 1 and "blank" not in notes.part.choices.allow
+            hashed.part
+            for hashed in hashes.parts
+            if hashed.brightest <= 1 and "blank" not in hashed.part.choices.allow
             # A file of a few records may happen to hold just the black ones.
-            if is_all_dark or (notes.brightest == 1 and notes.part.count() >= MIN_BLANK_RUN)
+            if is_all_dark or (hashed.brightest == 1 and hashed.part.count() >= MIN_BLANK_RUN)
         ]
-        is_zeros = not any(notes.brightest for notes in seen.notes) and len(seen) >= MIN_BLANK_RUN
+        is_zeros = (
+            not any(hashed.brightest for hashed in hashes.parts) and len(hashes) >= MIN_BLANK_RUN
+        )
         if dark and not is_zeros:
             yield CifarError("no pixel is above 1, where 255 is white", _WAS_SCALED, dark[0].name)
             continue
-        for span in _blank_runs(seen.fingerprints):
-            places = [seen.place(at) for at in (span.start, span.stop - 1)]
+        for span in _blank_runs(hashes.fingerprints):
+            places = [hashes.place(at) for at in (span.start, span.stop - 1)]
             if all("blank" in part.choices.allow for part, _ in places):
                 continue
             part, first = places[0]
@@ -54,22 +56,22 @@ def blank(evidence: Evidence) -> Iterator[CifarError]:
 
 def damaged(evidence: Evidence) -> Iterator[CifarError]:
     """Files with an edition's own names that are official only in part, or stop short."""
-    every = [notes for seen in evidence.splits.values() for notes in seen.notes]
+    every = [hashed for hashes in evidence.splits.values() for hashed in hashes.parts]
     cut, whole = [], []
     for split in official_splits():
-        for notes in every:
-            name = os.path.basename(notes.part.name).lower().removesuffix(".bin")
-            batch, records = split.batches.get(name), len(notes.fingerprints)
+        for hashed in every:
+            name = os.path.basename(hashed.part.name).lower().removesuffix(".bin")
+            batch, records = split.batches.get(name), len(hashed.fingerprints)
             if batch and records == batch.records:
-                whole.append((notes, split, _closest_batch(notes, split)))
-            elif batch and records < batch.records and _starts_as(notes, split, batch):
-                cut.append((notes.part, split.title, batch.records))
+                whole.append((hashed, split, _closest_batch(hashed, split)))
+            elif batch and records < batch.records and _starts_as(hashed, split, batch):
+                cut.append((hashed.part, split.title, batch.records))
 
     sound = [split.title for _, split, likeness in whole if likeness.is_equal.all()]
-    for notes, split, likeness in whole:
-        if likeness.is_equal.all() or _blank_runs(notes.fingerprints):
+    for hashed, split, likeness in whole:
+        if likeness.is_equal.all() or _blank_runs(hashed.fingerprints):
             continue
-        labels = official.labels_digest(notes.labels[LABEL])
+        labels = official.labels_digest(hashed.labels[LABEL])
         has_official_labels = any(labels == batch.labels for batch in split.batches.values())
         is_a_copy = (
             likeness.is_equal.any()
@@ -84,7 +86,7 @@ def damaged(evidence: Evidence) -> Iterator[CifarError]:
             first, last = likeness.differing_records()
             where = f"pixels differ somewhere in records {first:,} to {last:,}"
             message = f"is a damaged copy of official {split.title} data: {where}"
-            yield CifarError(message, REFETCH, notes.part.name)
+            yield CifarError(message, REFETCH, hashed.part.name)
 
     # Where most batches are short, somebody took the first records of each on purpose.
     for part, title, records in cut if len(cut) <= len(whole) else ():
@@ -99,12 +101,12 @@ def _blank_runs(fingerprints: Fingerprints) -> list[slice]:
     ]
 
 
-def _starts_as(notes: Notes, split: official.Split, batch: official.Batch) -> bool:
+def _starts_as(hashed: HashedPart, split: official.Split, batch: official.Batch) -> bool:
     first = split.stretch_starts[batch.start // official.STRETCH]
-    return bool(int(notes.fingerprints[0]) >> 32 == first)
+    return bool(int(hashed.fingerprints[0]) >> 32 == first)
 
 
-def _closest_batch(notes: Notes, split: official.Split) -> official.Likeness:
+def _closest_batch(hashed: HashedPart, split: official.Split) -> official.Likeness:
     """Any of the split's batches may have been saved under this one's name."""
-    each = (split.compare(notes.fingerprints, batch.start) for batch in split.batches.values())
+    each = (split.compare(hashed.fingerprints, batch.start) for batch in split.batches.values())
     return max(each, key=lambda one: one.is_equal.sum() + one.starts_equal.sum())

@@ -8,7 +8,7 @@ from ..core.arguments import CHECKS
 from ..core.errors import CifarError
 from ..core.messages import in_python, option
 from . import classes, damage, repeats, scrambling
-from .survey import Evidence
+from .hashing import Evidence
 
 _CHECKS: dict[str, Callable[[Evidence], Iterator[CifarError]]] = {
     "blank": damage.blank,

@@ -13,7 +13,7 @@ from xxhash import xxh3_64_hexdigest
 
 from ..core.block import COARSE_LABEL, IMAGE, LABEL, Block, Bytes, Labels
 from ..core.names import TRAIN, VALIDATION
-from .survey import Evidence, Fingerprints, Seen
+from .hashing import Evidence, Fingerprints, HashedSplit
 
 STRETCH = 250  # records, which are compared as one
 
@@ -98,24 +98,26 @@ class Verdict(NamedTuple):
     in_order: bool = False
 
 
-def wholes(splits: Mapping[str, Seen]) -> Iterator[tuple[tuple[str, ...], Seen]]:
+def as_published(
+    splits: Mapping[str, HashedSplit],
+) -> Iterator[tuple[tuple[str, ...], HashedSplit]]:
     """Each split by itself, but train with validation where they add up to an official size."""
     pair = TRAIN, VALIDATION
     sizes = {split.records for split in official_splits()}
     joined = splits.keys() >= set(pair) and sum(len(splits[name]) for name in pair) in sizes
     if joined:
-        yield pair, Seen([notes for name in pair for notes in splits[name].notes])
-    for name, seen in splits.items():
+        yield pair, HashedSplit([hashed for name in pair for hashed in splits[name].parts])
+    for name, hashes in splits.items():
         if not (joined and name in pair):
-            yield (name,), seen
+            yield (name,), hashes
 
 
 def recognise(evidence: Evidence) -> dict[str, Verdict]:
     """The verdict on each split that the data becomes."""
     verdicts = {}
-    for origins, seen in wholes(evidence.splits):
-        verdict = verdict_on(seen)
-        names = [name for name, share in evidence.shares.items() if share.origin in origins]
+    for origins, hashes in as_published(evidence.splits):
+        verdict = verdict_on(hashes)
+        names = [name for name, subset in evidence.subsets.items() if subset.origin in origins]
         for name, other in zip(names, reversed(names), strict=True):
             shared = name != other and verdict != Verdict()
             remark = f"with {other}, {verdict.remark}" if shared else verdict.remark
@@ -123,15 +125,15 @@ def recognise(evidence: Evidence) -> dict[str, Verdict]:
     return verdicts
 
 
-def verdict_on(seen: Seen) -> Verdict:
-    same_size = [split for split in official_splits() if split.records == len(seen)]
-    total = int(seen.fingerprints.sum())
+def verdict_on(hashes: HashedSplit) -> Verdict:
+    same_size = [split for split in official_splits() if split.records == len(hashes)]
+    total = int(hashes.fingerprints.sum())
     split = next((split for split in same_size if split.total == total), None)
     if split is None:
-        return next(_changed_versions(seen, same_size), Verdict())
-    in_order = order_digest(seen.fingerprints) == split.order
+        return next(_changed_versions(hashes, same_size), Verdict())
+    in_order = order_digest(hashes.fingerprints) == split.order
     order = "" if in_order else ", in another order"
-    sums = pairings(seen.fingerprints, seen.labels)
+    sums = pairings(hashes.fingerprints, hashes.labels)
     if sums.items() <= split.pairings.items():
         return Verdict(split.title, f"the official {split.title} split{order}", in_order)
     is_coarse = sums[LABEL] == split.pairings.get(COARSE_LABEL)
@@ -139,10 +141,10 @@ def verdict_on(seen: Seen) -> Verdict:
     return Verdict(None, f"the {split.title} images with {difference}{order}", in_order)
 
 
-def _changed_versions(seen: Seen, splits: list[Split]) -> Iterator[Verdict]:
+def _changed_versions(hashes: HashedSplit, splits: list[Split]) -> Iterator[Verdict]:
     """Official data in its own order, in which some images are others."""
     for split in splits:
-        likeness = split.compare(seen.fingerprints)
+        likeness = split.compare(hashes.fingerprints)
         if likeness.starts_equal.mean() > 0.1 and not likeness.is_equal.all():
             first, last = likeness.differing_records()
             where = f"somewhere in records {first:,} to {last:,}"

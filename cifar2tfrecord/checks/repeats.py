@@ -13,7 +13,7 @@ from ..core.errors import REFETCH, CifarError
 from ..core.names import TEST, TRAIN, VALIDATION, splits_in
 from ..shards.reading import Shard
 from .damage import BLACK
-from .survey import Evidence, Fingerprints, Seen
+from .hashing import Evidence, Fingerprints, HashedSplit
 
 # Official CIFAR-100 has a thousandth of its test split in train.
 MAX_OVERLAP = 0.05
@@ -31,11 +31,11 @@ class Duplicates:
 
 def copies(evidence: Evidence) -> Iterator[CifarError]:
     """Data that is oversampled may well fill two shards of one manifest alike."""
-    for seen in evidence.splits.values():
+    for hashes in evidence.splits.values():
         firsts: dict[bytes, Part] = {}
-        for notes in seen.notes:
-            part = notes.part
-            content = notes.fingerprints.tobytes() + notes.labels[LABEL].tobytes()
+        for hashed in hashes.parts:
+            part = hashed.part
+            content = hashed.fingerprints.tobytes() + hashed.labels[LABEL].tobytes()
             first = firsts.setdefault(content, part)
             twins = (
                 [] if first is part or _share_a_manifest(first, part) else [(part.name, first.name)]
@@ -53,54 +53,54 @@ def _share_a_manifest(one: Part, other: Part) -> bool:
 
 
 def overlap(evidence: Evidence) -> Iterator[CifarError]:
-    if TRAIN not in evidence.shares:
+    if TRAIN not in evidence.subsets:
         return
-    for name, (origin, places) in evidence.shares.items():
+    for name, (origin, places) in evidence.subsets.items():
         if not splits_in(name) & {VALIDATION, TEST} or TRAIN in splits_in(name):
             continue
-        seen, train = evidence.splits[origin], evidence.splits[TRAIN]
-        train_places = evidence.shares[TRAIN].places
-        held = seen.fingerprints[places]
-        leaked = np.flatnonzero(_is_leaked(seen, train, train_places)[places] & (held != BLACK))
+        hashes, train = evidence.splits[origin], evidence.splits[TRAIN]
+        train_places = evidence.subsets[TRAIN].places
+        held = hashes.fingerprints[places]
+        leaked = np.flatnonzero(_is_leaked(hashes, train, train_places)[places] & (held != BLACK))
         if len(leaked) >= max(MAX_OVERLAP * len(held), min(MIN_OVERLAP_IMAGES, len(held))):
             twin = np.argmax(train.fingerprints[train_places] == held[leaked[0]])
             twin_part, twin_record = train.place(train_places[twin])
             example = twin_part.fault(twin_record, "").finding.removesuffix(": ")
             count = f"{len(leaked):,} of the {len(held):,} {name} images are also in train"
-            part, record = seen.place(places[leaked[0]])
+            part, record = hashes.place(places[leaked[0]])
             hint = "scores on that split would be too high; take those images out of one of the two"
             if origin == TRAIN:
                 hint = "train repeats its images; cut the validation split before you oversample"
             yield part.fault(record, f"{count}; this one is {example}", hint)
 
 
-def _is_leaked(seen: Seen, train: Seen, train_places: Places) -> NDArray[np.bool_]:
-    """For each record. An overlap that a manifest allows between two of its splits is none."""
-    is_leaked = _is_in(seen.fingerprints, np.sort(train.fingerprints[train_places]))
-    allowed = [notes.part for notes in seen.notes if "overlap" in notes.part.choices.allow]
-    if allowed and seen is not train:
-        others = [n.fingerprints for n in train.notes if not _share_a_manifest(n.part, allowed[0])]
-        for notes, span in seen.by_part():
-            if _share_a_manifest(notes.part, allowed[0]):
-                is_leaked[span] &= np.isin(notes.fingerprints, np.concatenate([[BLACK], *others]))
+def _is_leaked(hashes: HashedSplit, train: HashedSplit, train_places: Places) -> NDArray[np.bool_]:
+    """Whether each record is also in train, apart from overlaps that its manifest allows."""
+    is_leaked = _is_in(hashes.fingerprints, np.sort(train.fingerprints[train_places]))
+    allowed = [hashed.part for hashed in hashes.parts if "overlap" in hashed.part.choices.allow]
+    if allowed and hashes is not train:
+        others = [n.fingerprints for n in train.parts if not _share_a_manifest(n.part, allowed[0])]
+        for hashed, span in hashes.by_part():
+            if _share_a_manifest(hashed.part, allowed[0]):
+                is_leaked[span] &= np.isin(hashed.fingerprints, np.concatenate([[BLACK], *others]))
     return is_leaked
 
 
-def count_duplicates(splits: Mapping[str, Seen]) -> dict[str, Duplicates]:
+def count_duplicates(splits: Mapping[str, HashedSplit]) -> dict[str, Duplicates]:
     counts = {}
     earlier: dict[str, tuple[Fingerprints, NDArray[np.uint8]]] = {}
-    for name, seen in splits.items():
-        distinct, firsts, which = np.unique(seen.fingerprints, True, True)
-        labels = seen.labels[LABEL]
+    for name, hashes in splits.items():
+        distinct, firsts, which = np.unique(hashes.fingerprints, True, True)
+        labels = hashes.labels[LABEL]
         conflicting = labels != labels[firsts][which]
         across = {}
         for other, (known, known_labels) in earlier.items():
             shared = _is_in(distinct, known)[which]
             if shared.any():
                 across[other] = int(shared.sum())
-                places = np.searchsorted(known, seen.fingerprints[shared])
+                places = np.searchsorted(known, hashes.fingerprints[shared])
                 conflicting[shared] |= labels[shared] != known_labels[places]
-        counts[name] = Duplicates(len(seen) - len(distinct), across, int(conflicting.sum()))
+        counts[name] = Duplicates(len(hashes) - len(distinct), across, int(conflicting.sum()))
         earlier[name] = distinct, labels[firsts]
     return counts
 

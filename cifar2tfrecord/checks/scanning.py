@@ -7,7 +7,7 @@ from typing import cast
 
 from ..core.block import LABEL
 from ..core.dataset import Choices, Dataset, Part
-from ..core.errors import CifarError, OnFault, blaming
+from ..core.errors import CifarError, OnFault, errors_about
 from ..core.messages import command
 from ..core.names import is_only_a_split, without_split
 from ..records.schemas import our_schema
@@ -18,8 +18,8 @@ from ..sources.listing import Listing, list_paths
 from ..sources.plan import Plan, make_plan
 from ..system.scratch import Scratch
 from ..system.storage import File, absent
-from ..system.threads import Crew
-from .survey import Evidence, Survey
+from ..system.threads import ThreadPool
+from .hashing import Evidence, Hasher
 
 MAX_FAULTS_PER_SHARD = 10
 
@@ -70,7 +70,7 @@ def _by_set(listing: Listing, on_fault: OnFault) -> dict[object, list[Content]]:
 class Scan:
     """`faults` has what is wrong with the bytes, and `evidence` what the sound shards hold."""
 
-    def __init__(self, plan: Plan, is_whole_folder: bool, crew: Crew) -> None:
+    def __init__(self, plan: Plan, is_whole_folder: bool, pool: ThreadPool) -> None:
         every = [images for some in plan.splits.values() for images in some]
         self.manifest = cast(Shard, every[0].part).manifest
         self.folders = {split: some[0].folder.path or "." for split, some in plan.splits.items()}
@@ -86,14 +86,14 @@ class Scan:
             self.manifest.choices if self.manifest else Choices(),
             names_from={key: some.origin for key, some in every[0].class_names.items()},
         )
-        self._crew, self._survey = crew, Survey(self.dataset)
+        self._pool, self._hasher = pool, Hasher(self.dataset)
         self._is_whole_folder = is_whole_folder
 
         shards = self.dataset.all_parts()
-        found = dict(zip(shards, crew.map(self._read, shards), strict=True))
+        found = dict(zip(shards, pool.map(self._read, shards), strict=True))
         self.faults = [*self._changed_sidecars(every[0]), *(f for s in shards for f in found[s])]
         self._sound = {split: [s for s in some if not found[s]] for split, some in chosen.items()}
-        self.evidence = Evidence.of(self._survey.of(self._sound), self.dataset)
+        self.evidence = Evidence.of(self._hasher.of(self._sound), self.dataset)
 
     def is_whole(self, *splits: str) -> bool:
         """Whether all their shards were read, and were sound."""
@@ -115,8 +115,8 @@ class Scan:
             if not schema.is_ours:
                 schema, mend = our_schema([LABEL]), self._mending()
             blocks = self.dataset.checked(shard, shard.read(0, None, schema, note))
-            for block in self._crew.watch(blocks):
-                self._survey.add(shard, block)
+            for block in self._pool.watch(blocks):
+                self._hasher.add(shard, block)
         except CifarError as fault:
             faults.append(replace(fault, hint=RECONVERT if shard.entry else mend or fault.hint))
         return faults
@@ -132,7 +132,7 @@ class Scan:
         """A missing one stops its reader with an error, but a changed one would mislead it."""
         for name, expected in self.manifest.sidecars.items() if self.manifest else ():
             file = first.folder.file(name)
-            with blaming(file.path):
+            with errors_about(file.path):
                 if file.storage.is_file(file.path) and digest_of(file.chunks()) != expected:
                     message = "does not match its digest in the manifest"
                     yield CifarError(message, RECONVERT, file.path)

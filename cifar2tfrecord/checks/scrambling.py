@@ -8,7 +8,7 @@ from ..core.errors import CifarError
 from ..core.messages import option
 from ..core.names import VALIDATION, in_a_series
 from ..core.pixels import AS_PLANES, AS_READ, STEP, UNPLANED, Roughness, looks_better
-from .survey import Evidence, Notes
+from .hashing import Evidence, HashedPart
 
 _ORDERS = {"planes": "as planes (3, 32, 32)", "interleaved": "interleaved (32, 32, 3)"}
 _ENOUGH_SAMPLED = 8
@@ -17,60 +17,62 @@ _ENOUGH_IN_A_SHARD = 1_000
 
 def scrambled(evidence: Evidence) -> Iterator[CifarError]:
     wrong = []
-    for seen in evidence.splits.values():
-        for group in _groups([notes for notes in seen.notes if not _was_allowed(notes)]):
-            scores = np.concatenate([notes.roughness for notes in group])
+    for hashes in evidence.splits.values():
+        for group in _groups([hashed for hashed in hashes.parts if not _was_allowed(hashed)]):
+            scores = np.concatenate([hashed.roughness for hashed in group])
             better = [r for r in (AS_PLANES, UNPLANED) if looks_better(scores, r, than=AS_READ)]
             # A few records that were held out may be odd ones, and were judged with the rest.
-            is_few = len(scores) < _ENOUGH_SAMPLED and evidence.splits.get(VALIDATION) is seen
+            is_few = len(scores) < _ENOUGH_SAMPLED and evidence.splits.get(VALIDATION) is hashes
             if better and not (is_few and in_a_series(group[0].part.name)):
                 wrong.append((group, scores, min(better, key=scores[..., STEP].sum(axis=0).item)))
-    at_fault = {notes.part for group, _, _ in wrong for notes in group}
-    every = [notes for seen in evidence.splits.values() for notes in seen.notes]
-    sound = [notes for notes in every if notes.part not in at_fault and not notes.part.is_decoded]
+    at_fault = {hashed.part for group, _, _ in wrong for hashed in group}
+    every = [hashed for hashes in evidence.splits.values() for hashed in hashes.parts]
+    sound = [
+        hashed for hashed in every if hashed.part not in at_fault and not hashed.part.is_decoded
+    ]
     for group, scores, best in wrong or _made_rougher(every):
         # A stated order holds for all the files, so it would scramble those read the same way now.
-        has_others = any(notes.planar == group[0].planar for notes in sound)
+        has_others = any(hashed.planar == group[0].planar for hashed in sound)
         yield _fault(group[0], scores, best, has_others)
 
 
-def _made_rougher(every: list[Notes]) -> list[tuple[list[Notes], Roughness, int]]:
+def _made_rougher(every: list[HashedPart]) -> list[tuple[list[HashedPart], Roughness, int]]:
     """An order that was stated for some files may not fit others, too noisy for the usual test."""
-    reordered = [notes for notes in every if notes.part.planar not in (None, notes.planar)]
+    reordered = [hashed for hashed in every if hashed.part.planar not in (None, hashed.planar)]
     rougher = []
-    for notes in (notes for notes in reordered if not notes.part.is_decoded):
-        own = UNPLANED if notes.planar else AS_PLANES
-        steps = notes.roughness[..., STEP].mean(axis=0)
-        if len(notes.roughness) >= _ENOUGH_SAMPLED and steps[AS_READ] > 1.05 * steps[own] + 0.5:
-            rougher.append(([notes], notes.roughness, own))
+    for hashed in (hashed for hashed in reordered if not hashed.part.is_decoded):
+        own = UNPLANED if hashed.planar else AS_PLANES
+        steps = hashed.roughness[..., STEP].mean(axis=0)
+        if len(hashed.roughness) >= _ENOUGH_SAMPLED and steps[AS_READ] > 1.05 * steps[own] + 0.5:
+            rougher.append(([hashed], hashed.roughness, own))
     return rougher if len(rougher) < len(reordered) else []
 
 
-def _was_allowed(notes: Notes) -> bool:
-    return "scrambled" in notes.part.choices.allow and not notes.planar
+def _was_allowed(hashed: HashedPart) -> bool:
+    return "scrambled" in hashed.part.choices.allow and not hashed.planar
 
 
-def _groups(every: list[Notes]) -> Iterator[list[Notes]]:
+def _groups(every: list[HashedPart]) -> Iterator[list[HashedPart]]:
     """Small parts that are read alike are judged together."""
-    small: dict[object, list[Notes]] = {}
-    for notes in every:
+    small: dict[object, list[HashedPart]] = {}
+    for hashed in every:
         # A shard is cut anywhere, perhaps round a few odd images.
-        is_short = in_a_series(notes.part.name) and len(notes.fingerprints) < _ENOUGH_IN_A_SHARD
-        if is_short or len(notes.roughness) < _ENOUGH_SAMPLED:
-            small.setdefault((type(notes.part), notes.part.planar), []).append(notes)
+        is_short = in_a_series(hashed.part.name) and len(hashed.fingerprints) < _ENOUGH_IN_A_SHARD
+        if is_short or len(hashed.roughness) < _ENOUGH_SAMPLED:
+            small.setdefault((type(hashed.part), hashed.part.planar), []).append(hashed)
         else:
-            yield [notes]
+            yield [hashed]
     yield from small.values()
 
 
-def _fault(notes: Notes, scores: Roughness, best: int, has_others: bool) -> CifarError:
+def _fault(hashed: HashedPart, scores: Roughness, best: int, has_others: bool) -> CifarError:
     times = scores[:, AS_READ, STEP].sum() / max(1, scores[:, best, STEP].sum())
     evidence = f", {min(times, 99):.1f} times as rough as in the right order" if times > 1 else ""
-    used, other = ("planes", "interleaved") if notes.planar else ("interleaved", "planes")
-    if notes.part.is_decoded or best != (UNPLANED if notes.planar else AS_PLANES):
+    used, other = ("planes", "interleaved") if hashed.planar else ("interleaved", "planes")
+    if hashed.part.is_decoded or best != (UNPLANED if hashed.planar else AS_PLANES):
         cause = "the pixels were put in a wrong order before they were stored"
         hint = "make it again from the original, with a transpose in place of a reshape"
-    elif notes.part.planar not in (None, notes.planar):
+    elif hashed.part.planar not in (None, hashed.planar):
         cause = f"{option('pixels', used)} does not fit this file"
         hint = "leave that out here. Convert any file that needs it alone, and give the result"
     else:
@@ -82,4 +84,4 @@ def _fault(notes: Notes, scores: Roughness, best: int, has_others: bool) -> Cifa
                 "scramble the other files. Then give that folder in its place, and give every "
                 "source as NAME=PATH, so that the splits stay as they are"
             )
-    return CifarError(f"the images are scrambled{evidence}: {cause}", hint, notes.part.name)
+    return CifarError(f"the images are scrambled{evidence}: {cause}", hint, hashed.part.name)

@@ -165,7 +165,7 @@ def _chart(names: list[str], counts_by_split: list[list[int]]) -> Iterator[str]:
 
 
 def _table(rows: Iterator[Sequence[str]]) -> Iterator[str]:
-    """Indented columns. After the first, amounts stand to the right."""
+    """Indented columns. Numbers are aligned to the right, except in the first column."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     for row in cells:

@@ -1,1 +1,1 @@
-"""What everything shares: errors, the block, the data set and the rule for splits."""
+"""What everything subsets: errors, the block, the data set and the rule for splits."""

@@ -18,7 +18,7 @@ PIXEL_ORDERS = get_args(PixelOrder)
 
 
 def whole_number(name: str, value: Any, least: int | None = 0, most: int | None = None) -> int:
-    """NumPy's integers pass too. One that has a `least` must also fit an int64."""
+    """Accept a Python or NumPy integer. Unless `least` is None, it must also fit an int64."""
     try:
         number = operator.index(value)
     except TypeError:

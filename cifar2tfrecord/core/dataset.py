@@ -9,7 +9,7 @@ import numpy as np
 
 from .arguments import one_of
 from .block import BLOCK_RECORDS, Block, Bytes, ClassNames, Labels
-from .errors import CifarError, blaming
+from .errors import CifarError, errors_about
 
 
 class Choices(NamedTuple):
@@ -67,7 +67,7 @@ class Part(ABC):
 
 
 class LabelledPart(Part):
-    """One whose labels are known before its pixels are read."""
+    """A part whose labels are known before its pixels are read."""
 
     known_labels: Labels
 
@@ -116,11 +116,11 @@ class Dataset:
         return sum(part.count() for part in self.parts(split))
 
     def read(self, part: Part, start: int = 0, stop: int | None = None) -> Iterator[Block]:
-        """The one way in: blocks that know their pixel order, with labels of known classes."""
+        """The part's blocks, each marked with its pixel order and checked for unknown labels."""
         return self.checked(part, part.blocks(start, stop))
 
     def checked(self, part: Part, blocks: Iterable[Block]) -> Iterator[Block]:
-        with blaming(part.name):
+        with errors_about(part.name):
             for block in blocks:
                 self._check_labels(part, block)
                 yield block._replace(planar=True) if part in self.planar else block
@@ -131,11 +131,11 @@ class Dataset:
             return self.class_names[key]
         if labels is None:
             labels = (part.labels(key) for part in self.all_parts())
-        with blaming():
+        with errors_about():
             return [str(label) for label in range(1 + max(int(some.max()) for some in labels))]
 
     def all_classes(self, labels: Iterable[Labels]) -> ClassNames:
-        """The same for every label, from all the `labels` that were read."""
+        """The class names of every kind of label, given all the `labels` that were read."""
         every = list(labels)
         return {key: self.classes(key, [some[key] for some in every]) for key in every[0]}
 

@@ -50,8 +50,8 @@ def fail(fault: CifarError) -> NoReturn:
 
 
 @contextmanager
-def blaming(file: object = None) -> Iterator[None]:
-    """Make system errors ours, and name `file` in errors that name none."""
+def errors_about(file: object = None) -> Iterator[None]:
+    """Turn system errors into `CifarError`, and add `file` to errors that name no file."""
     name = None if file is None else str(file)
     try:
         yield

@@ -1,4 +1,4 @@
-"""The one description of how the splits that are written derive from the source's."""
+"""Say which of the source's records go into each split, once validation is held out."""
 
 from typing import NamedTuple
 
@@ -12,26 +12,26 @@ from .messages import counted, option_name
 from .names import TRAIN, VALIDATION, in_order
 
 
-class Share(NamedTuple):
+class Subset(NamedTuple):
     """The records of one of the source's splits that make a split."""
 
     origin: str
     places: Places  # rising
 
     @classmethod
-    def whole(cls, split: str, records: int) -> "Share":
+    def whole(cls, split: str, records: int) -> "Subset":
         return cls(split, np.arange(records, dtype=np.int32))
 
 
-def derive(source: Dataset, validation: int = 0, stratify: bool = False) -> dict[str, Share]:
+def derive(source: Dataset, validation: int = 0, stratify: bool = False) -> dict[str, Subset]:
     """Each split as it is, but with `validation` records of train held out."""
-    shares = {split: Share.whole(split, source.records(split)) for split in source.splits}
+    subsets = {split: Subset.whole(split, source.records(split)) for split in source.splits}
     if not validation:
-        return shares
-    if VALIDATION in shares:
+        return subsets
+    if VALIDATION in subsets:
         hint = f"leave out {option_name('validation')}"
         raise CifarError("the source has a validation split already", hint)
-    train = source.records(TRAIN) if TRAIN in shares else 0
+    train = source.records(TRAIN) if TRAIN in subsets else 0
     if validation >= train:
         message = f"cannot hold out {validation:,} of {counted(train, 'training record')}"
         hint = f"{option_name('validation')} must leave at least one record to train on"
@@ -41,13 +41,13 @@ def derive(source: Dataset, validation: int = 0, stratify: bool = False) -> dict
         held = _last_of_each_class(labels, validation)
     else:
         held = np.arange(train) >= train - validation
-    shares[TRAIN] = Share(TRAIN, np.flatnonzero(~held))
-    shares[VALIDATION] = Share(TRAIN, np.flatnonzero(held))
-    return {split: shares[split] for split in in_order(shares)}
+    subsets[TRAIN] = Subset(TRAIN, np.flatnonzero(~held))
+    subsets[VALIDATION] = Subset(TRAIN, np.flatnonzero(held))
+    return {split: subsets[split] for split in in_order(subsets)}
 
 
 def _last_of_each_class(labels: Bytes, wanted: int) -> NDArray[np.bool_]:
-    """What rounding leaves over goes to the classes that lost most by it."""
+    """Each class gives its share, rounded down. Those with the largest remainders give one more."""
     quotas, lost = np.divmod(np.bincount(labels) * wanted, len(labels))
     quotas[np.argsort(-lost, kind="stable")[: wanted - quotas.sum()]] += 1
     held = np.zeros(len(labels), np.bool_)

@@ -8,9 +8,9 @@ from typing import Literal
 
 import numpy as np
 
+from ..checks.hashing import Evidence, Hasher, hash_splits
 from ..checks.judging import refuse_faults
 from ..checks.official import recognise
-from ..checks.survey import Evidence, Survey, survey_of
 from ..core.arguments import AnyPath, GivenNames, PixelOrder, local_path, whole_number
 from ..core.block import LABEL, ClassNames
 from ..core.dataset import Choices, Dataset, Ignored
@@ -26,7 +26,7 @@ from ..shards.writing import Writer
 from ..sources.classes import given_names
 from ..sources.opening import Source, inputs_of, open_dataset
 from ..system.disk import syncing_behind
-from ..system.threads import Crew, Progress
+from ..system.threads import Progress, ThreadPool
 from .existing_output import (
     command_of,
     explaining_lost_swap,
@@ -130,18 +130,18 @@ def convert(
             inputs, pixels, allow, class_names, wanted="original", scratch_in=str(stage)
         )
         with explaining_lost_swap(old), opening as dataset, syncing_behind() as write:
-            Crew().count(dataset.all_parts())
-            shares = derive(dataset, validation, stratify)
-            crew = Crew(progress, sum(len(share.places) for share in shares.values()))
-            survey = Survey(dataset)
-            writer = Writer(dataset, stage, gzip, write, crew, survey.add)
-            splits = writer.shards(shares, shards)
+            ThreadPool().count(dataset.all_parts())
+            subsets = derive(dataset, validation, stratify)
+            pool = ThreadPool(progress, sum(len(subset.places) for subset in subsets.values()))
+            hasher = Hasher(dataset)
+            writer = Writer(dataset, stage, gzip, write, pool, hasher.add)
+            splits = writer.shards(subsets, shards)
 
             evidence = Evidence(
-                survey.of(dataset.splits), shares, dataset.class_names, dataset.names_from
+                hasher.of(dataset.splits), subsets, dataset.class_names, dataset.names_from
             )
             refuse_faults(evidence, dataset.choices.allow)
-            names = dataset.all_classes(seen.labels for seen in evidence.splits.values())
+            names = dataset.all_classes(hashes.labels for hashes in evidence.splits.values())
             extras = {} if gzip else sidecars.tfds_files(names, splits, stage)
             if index:
                 files = (entry.file for entries in splits.values() for entry in entries)
@@ -173,7 +173,7 @@ def _summary_of_folder(folder: Path) -> Conversion:
     manifest = manifests.read(str(folder))
     assert manifest
     with open_dataset(folder) as dataset:
-        summary = _summary(folder, manifest, Evidence.of(survey_of(dataset)), dataset)
+        summary = _summary(folder, manifest, Evidence.of(hash_splits(dataset)), dataset)
     return replace(summary, resumed=True)
 
 
@@ -182,7 +182,7 @@ def _summary(folder: Path, manifest: Manifest, evidence: Evidence, source: Datas
     splits = {}
     for split, entries in manifest.splits.items():
         files = [os.path.join(folder, entry.file) for entry in entries]
-        origin = evidence.shares[split].origin
+        origin = evidence.subsets[split].origin
         splits[split] = ConvertedSplit(
             records=sum(entry.records for entry in entries),
             size=sum(map(os.path.getsize, files)),
@@ -195,7 +195,7 @@ def _summary(folder: Path, manifest: Manifest, evidence: Evidence, source: Datas
         )
     names = manifest.class_names[LABEL]
     is_used = np.zeros(len(names), np.bool_)
-    for seen in evidence.splits.values():
-        is_used[seen.labels[LABEL]] = True
+    for hashes in evidence.splits.values():
+        is_used[hashes.labels[LABEL]] = True
     empty = [name for name, used in zip(names, is_used, strict=True) if not used]
     return Conversion(str(folder), splits, manifest.class_names, empty, source.ignored)

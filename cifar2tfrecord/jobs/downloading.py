@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ..core.arguments import AnyPath, local_path, one_of
-from ..core.errors import CifarError, blaming
+from ..core.errors import CifarError, errors_about
 from ..core.messages import command, option_name
 from ..records import compression
 from ..system.disk import created, sync_file
@@ -86,7 +86,7 @@ def download(
     target = Path(local_path(folder), archive.file)
     partial = target.with_name(f".{archive.file}.part")
     busy = CifarError("another download is fetching it", "wait for that", str(target))
-    with blaming(target), created(target.parent):
+    with errors_about(target), created(target.parent):
         if target.is_file() and _sha256(target) == archive.sha256:
             return Download(str(target), archive.sha256, skipped=True)
         with locked(partial.with_suffix(".lock"), busy):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..checks.survey import Fingerprints, Seen, fingerprints_of
+from ..checks.hashing import Fingerprints, HashedSplit, fingerprints_of
 from ..core.block import Labels
 from ..core.dataset import Dataset, Part
 from ..core.errors import CifarError
@@ -46,7 +46,11 @@ def own_shards(folder: Path, old: Manifest | None, parts: Iterable[Part]) -> set
 
 
 def refuse_harm_in_place(
-    folder: Path, old: Manifest, inputs: list[Input], source: Dataset, splits: Mapping[str, Seen]
+    folder: Path,
+    old: Manifest,
+    inputs: list[Input],
+    source: Dataset,
+    splits: Mapping[str, HashedSplit],
 ) -> bool:
     """If the folder is its own source, it must not lose or repeat records. Returns if it is."""
     kept, real = own_shards(folder, old, source.all_parts()), folder.resolve()
@@ -64,7 +68,9 @@ def _paths(inputs: list[Input]) -> list[str]:
     return [content for _, content in inputs if isinstance(content, str)]
 
 
-def _refuse_lost_records(folder: Path, old: Manifest, kept: set[str], new: Iterable[Seen]) -> None:
+def _refuse_lost_records(
+    folder: Path, old: Manifest, kept: set[str], new: Iterable[HashedSplit]
+) -> None:
     """Each record of the old shards must be in the `new` data. Those `kept` are its source."""
     others = [
         shard for _, shard in shards_of(old, str(folder), LOCAL) if shard.file.name not in kept
@@ -72,10 +78,10 @@ def _refuse_lost_records(folder: Path, old: Manifest, kept: set[str], new: Itera
     if not others:
         return
     spare: Counter[tuple[int, ...]] = Counter()
-    for seen in new:
-        for notes in seen.notes:
-            if os.path.basename(notes.part.name) not in kept:
-                spare.update(_records(notes.fingerprints, notes.labels, old))
+    for hashes in new:
+        for hashed in hashes.parts:
+            if os.path.basename(hashed.part.name) not in kept:
+                spare.update(_records(hashed.fingerprints, hashed.labels, old))
     # The count covers the records of damaged shards too, which cannot be compared.
     too_few = sum(shard.count() for shard in others) - spare.total()
     missing: Counter[tuple[int, ...]] = Counter()
@@ -84,7 +90,7 @@ def _refuse_lost_records(folder: Path, old: Manifest, kept: set[str], new: Itera
             for block in shard.blocks(0, None):
                 missing.update(_records(fingerprints_of(block.pixels), block.labels, old))
     if (lost := max(too_few, (missing - spare).total())) > 0:
-        names = listed([notes.part.name for seen in new for notes in seen.notes], 3)
+        names = listed([hashed.part.name for hashes in new for hashed in hashes.parts], 3)
         again = command("convert", [str(folder / manifests.NAME)], str(folder), overwrite=True)
         raise CifarError(
             f"is its own source, and would lose {counted(lost, 'record')} that its shards hold "
@@ -95,13 +101,15 @@ def _refuse_lost_records(folder: Path, old: Manifest, kept: set[str], new: Itera
         )
 
 
-def _refuse_repeated_records(kept: set[str], splits: Mapping[str, Seen]) -> None:
+def _refuse_repeated_records(kept: set[str], splits: Mapping[str, HashedSplit]) -> None:
     """A command that adds a file to the folder's own shards would add it again on a second run."""
-    for split, seen in splits.items():
-        added = [notes for notes in seen.notes if os.path.basename(notes.part.name) not in kept]
-        own = [n.fingerprints for n in seen.notes if os.path.basename(n.part.name) in kept]
+    for split, hashes in splits.items():
+        added = [
+            hashed for hashed in hashes.parts if os.path.basename(hashed.part.name) not in kept
+        ]
+        own = [n.fingerprints for n in hashes.parts if os.path.basename(n.part.name) in kept]
         if added and own:
-            fingerprints = np.concatenate([notes.fingerprints for notes in added])
+            fingerprints = np.concatenate([hashed.fingerprints for hashed in added])
             if np.isin(fingerprints, np.concatenate(own)).all():
                 raise CifarError(
                     f"its images are all in the folder's {split} split already",

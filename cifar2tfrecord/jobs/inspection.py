@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from ..checks.hashing import Evidence, HashedSplit, Hasher
 from ..checks.judging import faults_in
 from ..checks.official import recognise
 from ..checks.repeats import Duplicates, count_duplicates
-from ..checks.survey import Evidence, Seen, Survey
 from ..core.arguments import AnyPath, PixelOrder, local_path
 from ..core.block import IMAGE_SHAPE, LABEL, Block, Bytes, ClassNames
 from ..core.dataset import Dataset, Ignored, Part
@@ -18,7 +18,7 @@ from ..core.errors import CifarError
 from ..core.pixels import Moments
 from ..shards.reading import Shard
 from ..sources.opening import Source, open_dataset
-from ..system.threads import Crew, Progress
+from ..system.threads import Progress, ThreadPool
 
 EXAMPLES_PER_CLASS = 6
 
@@ -76,7 +76,7 @@ def inspect(
     with open_dataset(path, pixels) as dataset:
         evidence, moments = _read(dataset, progress)
         warnings = [fault.finding for fault in faults_in(evidence, dataset.choices.allow)]
-        class_names = dataset.all_classes(seen.labels for seen in evidence.splits.values())
+        class_names = dataset.all_classes(hashes.labels for hashes in evidence.splits.values())
         if sheet:
             from .preview import draw_contact_sheet
 
@@ -85,10 +85,10 @@ def inspect(
 
     verdicts, duplicates = recognise(evidence), count_duplicates(evidence.splits)
     splits = {}
-    for split, seen in evidence.splits.items():
+    for split, hashes in evidence.splits.items():
         mean, std = moments[split].mean_and_std()
         splits[split] = InspectedSplit(
-            records=len(seen),
+            records=len(hashes),
             size=sum(part.size for part in dataset.parts(split)),
             files=[part.name for part in dataset.parts(split)],
             label_sources=dataset.label_sources[split],
@@ -96,7 +96,7 @@ def inspect(
             official=verdicts[split].official,
             remark=verdicts[split].remark,
             class_counts={
-                key: np.bincount(seen.labels[key], minlength=len(names)).tolist()
+                key: np.bincount(hashes.labels[key], minlength=len(names)).tolist()
                 for key, names in class_names.items()
             },
             mean=mean,
@@ -110,29 +110,29 @@ def inspect(
 
 
 def _read(dataset: Dataset, progress: Progress | None) -> tuple[Evidence, dict[str, Moments]]:
-    survey = Survey(dataset)
+    hasher = Hasher(dataset)
     moments = {split: Moments() for split in dataset.splits}
     split_of = {part: split for split, parts in dataset.splits.items() for part in parts}
 
     def take(part: Part, block: Block) -> None:
         block = block.interleaved()
-        survey.add(part, block)
+        hasher.add(part, block)
         moments[split_of[part]].add(block.pixels)
 
-    Crew.reading(split_of, progress).visit(dataset, split_of, take)
-    return Evidence.of(survey.of(dataset.splits), dataset), moments
+    ThreadPool.reading(split_of, progress).visit(dataset, split_of, take)
+    return Evidence.of(hasher.of(dataset.splits), dataset), moments
 
 
-def _examples(dataset: Dataset, splits: Iterable[Seen]) -> dict[int, list[Bytes]]:
+def _examples(dataset: Dataset, splits: Iterable[HashedSplit]) -> dict[int, list[Bytes]]:
     """The labels are known by now, so each part is read only as far as it has an example."""
     examples: dict[int, list[Bytes]] = defaultdict(list)
-    for notes in (notes for seen in splits for notes in seen.notes):
-        labels = notes.labels[LABEL]
+    for hashed in (hashed for hashes in splits for hashed in hashes.parts):
+        labels = hashed.labels[LABEL]
         wanted: list[int] = []
         for label in np.flatnonzero(np.bincount(labels)).tolist():
             room = EXAMPLES_PER_CLASS - len(examples[label])
             wanted += np.flatnonzero(labels == label)[:room].tolist()
-        for block in dataset.read(notes.part, min(wanted), max(wanted) + 1) if wanted else ():
+        for block in dataset.read(hashed.part, min(wanted), max(wanted) + 1) if wanted else ():
             kept = block.take(np.flatnonzero(np.isin(block.places, wanted))).interleaved()
             for pixels, label in zip(kept.pixels, kept.labels[LABEL].tolist(), strict=True):
                 examples[label].append(pixels.reshape(IMAGE_SHAPE))

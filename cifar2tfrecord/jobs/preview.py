@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from ..core.block import Bytes
-from ..core.errors import blaming
+from ..core.errors import errors_about
 from ..core.messages import printable
 
 _PAPER, _INK, _FAINT, _BLANK = "#ffffff", "#1c2026", "#7a828e", "#eef0f3"
@@ -44,7 +44,7 @@ def draw_contact_sheet(names: list[str], examples: Mapping[int, list[Bytes]], pa
         sheet.paste(card, (_MARGIN + column * step_x, _MARGIN + row * step_y))
     picture = BytesIO()
     sheet.save(picture, "PNG", compress_level=1)
-    with blaming(path):
+    with errors_about(path):
         path.write_bytes(picture.getvalue())
 
 

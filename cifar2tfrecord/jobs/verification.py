@@ -5,17 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..checks.comparison import Comparison
+from ..checks.hashing import Evidence
 from ..checks.judging import faults_in
-from ..checks.official import Verdict, has_published_digests, recognise, wholes
+from ..checks.official import Verdict, as_published, has_published_digests, recognise
 from ..checks.scanning import Scan, plan_sets
-from ..checks.survey import Evidence
 from ..core.arguments import CHECKS, Paths, PixelOrder, check_names
 from ..core.dataset import Ignored
 from ..core.errors import CifarError
 from ..core.messages import counted, listed, option, option_name, reading_option
 from ..sources.opening import Source, inputs_of, open_dataset, stated_paths
 from ..system.scratch import Scratch
-from ..system.threads import Crew, Progress
+from ..system.threads import Progress, ThreadPool
 
 # `heading` speaks of a data set as a whole, and could be wrong about a piece of one.
 _CHECKS_OF_A_PIECE = ("blank", "scrambled", "copies", "overlap")
@@ -23,8 +23,8 @@ _CHECKS_OF_A_PIECE = ("blank", "scrambled", "copies", "overlap")
 _CHECKS_OF_A_SOURCE = ("damaged", "copies")
 
 _WITHOUT_MANIFEST = (
-    "with no manifest: whether records or whole shards were lost, changed or reordered, "
-    "and labels against the number of classes"
+    "there is no manifest, so missing, changed or reordered records could not be detected, "
+    "nor labels beyond the last class"
 )
 
 
@@ -93,9 +93,9 @@ def verify(
     with Scratch() as scratch:
         sets = list(plan_sets(stated_paths(path), scratch, result.faults.append))
         every = [images for plan, _ in sets for some in plan.splits.values() for images in some]
-        crew = Crew.reading([images.part for images in every if images.is_chosen], progress)
+        pool = ThreadPool.reading([images.part for images in every if images.is_chosen], progress)
         for plan, is_whole_folder in sets:
-            scan = Scan(plan, is_whole_folder, crew)
+            scan = Scan(plan, is_whole_folder, pool)
             allowed = scan.dataset.choices.allowing(allow).allow
             faults = scan.faults
             checks = CHECKS if scan.is_whole(*scan.every_shard) else _CHECKS_OF_A_PIECE
@@ -128,7 +128,9 @@ def _against(source: object, scan: Scan, pixels: str | None, allow: list[str]) -
 
 
 def _reports(scan: Scan, faults: list[CifarError]) -> Iterator[VerifiedSplit]:
-    whole = {split: seen for split, seen in scan.evidence.splits.items() if scan.is_whole(split)}
+    whole = {
+        split: hashes for split, hashes in scan.evidence.splits.items() if scan.is_whole(split)
+    }
     verdicts = recognise(Evidence.of(whole))
     at_fault = {fault.file for fault in faults}
     for split, parts in scan.dataset.splits.items():
@@ -147,9 +149,9 @@ def _unofficial(scan: Scan, splits: list[VerifiedSplit]) -> Iterator[CifarError]
         if split.ok and not split.official:
             yield CifarError(f"{split.name} is {split.remark}", file=scan.folder)
     verdicts = recognise(Evidence.of(official))
-    for names, seen in wholes(official):
+    for names, hashes in as_published(official):
         title, _, in_order = verdicts[names[0]]
-        blocks = (block for notes in seen.notes for block in scan.dataset.read(notes.part))
+        blocks = (block for hashed in hashes.parts for block in scan.dataset.read(hashed.part))
         if title and in_order and not has_published_digests(title, blocks):
             message = f"{names[0]} does not have the published SHA-256 of {title}"
             yield CifarError(message, file=scan.folder)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..core.arguments import GivenNames, PixelOrder, whole_number
 from ..core.block import IMAGE_BYTES, IMAGE_SHAPE, LABEL, Block, Bytes
 from ..core.dataset import Dataset
-from ..core.errors import CifarError, blaming
+from ..core.errors import CifarError, errors_about
 from ..sources.opening import Source, open_dataset
 from .feed import count_records, read_split
 
@@ -39,7 +39,7 @@ def load_arrays(
 
 
 def read_arrays(dataset: Dataset, split: str, label: str) -> tuple[Bytes, Integers]:
-    with blaming():
+    with errors_about():
         images = np.empty((count_records(dataset, split), IMAGE_BYTES), np.uint8)
 
     def put(at: int, block: Block) -> Block:
@@ -58,7 +58,7 @@ def dense_to_one_hot(labels: ArrayLike, num_classes: int) -> Floats:
     columns = dense.astype(np.uintp)  # Negative labels wrap around to huge ones.
     if (stray := (columns >= num_classes) | (columns != dense)).any():
         raise CifarError(f"a label is {dense[stray][0]}, expected 0 to {num_classes - 1}")
-    with blaming():
+    with errors_about():
         hot = np.zeros((len(dense), num_classes), np.float32)
     hot.ravel()[np.arange(0, hot.size, num_classes, dtype=np.uintp) + columns] = 1
     return hot

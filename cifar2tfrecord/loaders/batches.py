@@ -53,7 +53,7 @@ def load_batches(
 
 
 class Batches:
-    """What `load_batches` returns. Each pass is the next epoch, and each batch is yours to keep.
+    """What `load_batches` returns. Every new iterator starts the next epoch.
 
     `len()` is the number of steps in an epoch. It also has `seed`, `class_names` and `records`,
     the number of records in an epoch.

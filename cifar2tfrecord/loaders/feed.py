@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..checks.hashing import Evidence, Hasher
 from ..checks.judging import refuse_faults
-from ..checks.survey import Evidence, Survey
 from ..core.arguments import as_list, one_of, whole_number
 from ..core.block import BLOCK_RECORDS, Block, Bytes
 from ..core.dataset import Dataset, Part
-from ..core.errors import CifarError, blaming
+from ..core.errors import CifarError, errors_about
 from ..core.names import TRAIN
 from ..core.pixels import Moments
 from ..shards.reading import Shard
 from ..sources.opening import open_dataset
 from ..system.scratch import Scratch
 from ..system.storage import Storage
-from ..system.threads import Crew
+from ..system.threads import ThreadPool
 from .sampler import Sampling
 from .store import Layout, Store
 
@@ -115,7 +115,7 @@ class Request(NamedTuple):
             flip=bool(self.flip),
             batch_size=size,
             drop_remainder=is_batched and bool(self.drop_remainder),
-            part=(index, count),
+            worker=(index, count),
             even_steps=is_batched,
         )
 
@@ -179,7 +179,7 @@ def _selection(indices: Any, records: int) -> NDArray[np.int64]:
         return np.arange(records, dtype=np.int64)
     hint = "give a list or array of whole numbers, such as np.flatnonzero(mask), or the mask itself"
     try:
-        with blaming():
+        with errors_about():
             chosen = np.asarray(indices)
     except (ValueError, TypeError, RuntimeError) as error:
         raise CifarError(f"indices cannot be made into an array ({error})", hint) from error
@@ -231,7 +231,7 @@ def _is_flag(value: object) -> bool:
 
 
 def count_records(dataset: Dataset, split: str) -> int:
-    Crew().count(dataset.parts(split))
+    ThreadPool().count(dataset.parts(split))
     return dataset.records(split)
 
 
@@ -241,18 +241,18 @@ def read_split(dataset: Dataset, split: str, label: str, put: Put) -> Bytes:
     one_of("label", label, parts[0].keys)
     labels = np.empty(count_records(dataset, split), np.uint8)
     starts = dict(zip(parts, accumulate([0] + [part.count() for part in parts]), strict=False))
-    checks, survey = _checks_for(parts, dataset), Survey(dataset)
+    checks, hasher = _checks_for(parts, dataset), Hasher(dataset)
 
     def take(part: Part, block: Block) -> None:
         at = starts[part] + block.first
         block = put(at, block)
         labels[at : at + block.records] = block.labels[label]
         if checks:
-            survey.add(part, block)
+            hasher.add(part, block)
 
-    Crew.reading(parts).visit(dataset, parts, take)
+    ThreadPool.reading(parts).visit(dataset, parts, take)
     if checks:
-        evidence = Evidence.of(survey.of({split: parts}), dataset)
+        evidence = Evidence.of(hasher.of({split: parts}), dataset)
         refuse_faults(evidence, dataset.choices.allow, checks)
     return labels
 

@@ -13,7 +13,7 @@ from xxhash import xxh32_intdigest
 from ..core.errors import CifarError
 
 _WORD = 2**32
-_HALF = 2**31  # A ticket is a random lot with a record's index below it, and just fits an int64.
+_HALF = 2**31  # A sort key has 31 random bits and then a record's index, and so fits an int64.
 _STRIDE = 0x61C88647  # odd, so that no two epochs of one seed have the same salt
 
 
@@ -24,8 +24,8 @@ class Sampling(NamedTuple):
     flip: bool = False
     batch_size: int = 1
     drop_remainder: bool = False
-    part: tuple[int, int] = (0, 1)
-    even_steps: bool = True  # whether all parts must have the same number of batches
+    worker: tuple[int, int] = (0, 1)  # its number, and how many there are
+    even_steps: bool = True  # whether all workers must have the same number of batches
 
 
 class Draw(NamedTuple):
@@ -46,7 +46,7 @@ class Sampler:
         sampling = sampling._replace(batch_size=min(sampling.batch_size, max(records, 2**16) + 1))
         self.sampling = sampling
         self.spans = _spans(records, sampling)
-        index, count = sampling.part
+        index, count = sampling.worker
         members = np.arange(index, records, count, dtype=np.int64)
         lanes, pinned = members[None], np.zeros((), np.int64)
         if in_lanes and sampling.shuffle:
@@ -64,12 +64,12 @@ class Sampler:
         sampling, lanes = self.sampling, constant(self._lanes)
         start = xxh32_intdigest(str(sampling.seed).encode())
         salt = (epoch % _WORD * _STRIDE + start) % _WORD
-        lots = (_mix(lanes ^ salt) & (_HALF - 1)) | constant(self._pinned)
-        tickets = lots * _HALF + lanes
-        tickets = xp.reshape(xp.transpose(xp.sort(tickets) if sampling.shuffle else tickets), [-1])
-        # The high bits of a record's lot gave it its place. The low bits crop and flip it.
-        lots, windows = tickets // _HALF, (2 * sampling.crop + 1) ** 2
-        return Draw(tickets & (_HALF - 1), lots // 2 % windows, lots & int(sampling.flip))
+        bits = (_mix(lanes ^ salt) & (_HALF - 1)) | constant(self._pinned)
+        keys = bits * _HALF + lanes
+        keys = xp.reshape(xp.transpose(xp.sort(keys) if sampling.shuffle else keys), [-1])
+        # The high random bits gave each record its place. The low ones crop and flip it.
+        bits, windows = keys // _HALF, (2 * sampling.crop + 1) ** 2
+        return Draw(keys & (_HALF - 1), bits // 2 % windows, bits & int(sampling.flip))
 
 
 def numpy_seed() -> int:
@@ -85,9 +85,9 @@ def _mix(word: Any) -> Any:
 
 
 def _spans(records: int, sampling: Sampling) -> Any:
-    index, count = sampling.part
+    index, count = sampling.worker
     if not 0 <= index < count <= records:
-        raise CifarError(f"part is {sampling.part}, expected (i, n) with 0 <= i < n <= {records}")
+        raise CifarError(f"part is {sampling.worker}, expected (i, n) with 0 <= i < n <= {records}")
     size, own = sampling.batch_size, len(range(index, records, count))
     if sampling.drop_remainder:
         steps = records // count // size
@@ -97,7 +97,7 @@ def _spans(records: int, sampling: Sampling) -> Any:
     starts = np.arange(steps, dtype=np.int64) * size
     spans = np.column_stack([starts, np.minimum(starts + size, own)])
     if steps and starts[-1] == own:
-        # This part is a batch short. It moves a record there or, with batches of one, repeats it.
+        # This worker is a batch short. It moves a record there or, with batches of one, repeats it.
         spans[-1, 0] -= 1
         spans[-2, 1] -= size > 1
     return spans

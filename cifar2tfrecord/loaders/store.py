@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.block import IMAGE_BYTES, IMAGE_SHAPE, Block, Bytes, Places, copy_images
-from ..core.errors import blaming
+from ..core.errors import errors_about
 from ..system.scratch import Scratch
 
 MAX_RECORDS_IN_MEMORY = 250_000
@@ -71,7 +71,7 @@ class Store:
         self._layout = layout
         size = layout.rows * IMAGE_BYTES
         self._file = scratch.reserve(size).file if layout.records > MAX_RECORDS_IN_MEMORY else None
-        with blaming():
+        with errors_about():
             memory = np.empty(0 if self._file else size + _ALIGNMENT, np.uint8)
         self._memory = memory[-memory.ctypes.data % _ALIGNMENT :][:size].reshape(-1, IMAGE_BYTES)
 
@@ -102,7 +102,7 @@ class Store:
                 row[:] = 0
         if not self._file:
             return self._memory
-        with blaming():
+        with errors_about():
             return np.asarray(np.memmap(self._file.stream, np.uint8, "r+", shape=shape))
 
     @contextmanager

@@ -10,7 +10,7 @@ from xxhash import xxh3_128
 from ..core.arguments import PIXEL_ORDERS
 from ..core.block import COARSE_LABEL, LABEL, MAX_CLASSES, ClassNames
 from ..core.dataset import Choices
-from ..core.errors import CifarError, blaming
+from ..core.errors import CifarError, errors_about
 from ..core.names import SPLIT_NAME, STANDARD_SPLITS
 from ..system.storage import LOCAL, File, Storage
 
@@ -55,7 +55,7 @@ class Manifest(NamedTuple):
         return same_records and self.sidecars.keys() == other.sidecars.keys()
 
     def to_bytes(self) -> bytes:
-        """Format 2 is written only where format 1 cannot say it."""
+        """Format 2 is used only if the data needs it, so that older releases read the rest."""
         splits = {
             name: [entry._asdict() for entry in entries] for name, entries in self.splits.items()
         }
@@ -83,7 +83,7 @@ def read(folder: str, storage: Storage = LOCAL) -> Manifest | None:
     file = File(storage.join(folder, NAME), storage)
     if not storage.is_file(file.path):
         return None
-    with blaming(file.path):
+    with errors_about(file.path):
         try:
             _require(file.size <= MAX_BYTES, "it is larger than the limit of 16 MiB")
             return _parse(json.loads(b"".join(file.chunks())))
@@ -94,7 +94,7 @@ def read(folder: str, storage: Storage = LOCAL) -> Manifest | None:
 
 def is_ours(file: File) -> bool:
     """Whether a file of that name starts as ours do, sound or not."""
-    with blaming(file.path):
+    with errors_about(file.path):
         return _FORMAT_KEY.encode() in file.head(100)
 
 

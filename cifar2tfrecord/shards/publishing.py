@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..core.errors import CifarError, blaming
+from ..core.errors import CifarError, errors_about
 from ..core.messages import listed
 from ..core.names import STANDARD_SPLITS
 from ..records import compression
@@ -156,7 +156,7 @@ class Output:
 def writing_to(folder: Path) -> Iterator[Output]:
     """Lock the folder and make an empty stage. A new folder that stays empty is removed again."""
     busy = CifarError("another conversion is writing here", "wait for it", str(folder))
-    with blaming(), created(folder), locked(folder / LOCK, busy):
+    with errors_about(), created(folder), locked(folder / LOCK, busy):
         output = Output(folder)
         try:
             output.stage.mkdir()

@@ -8,7 +8,7 @@ from typing import IO
 
 from ..core.block import IMAGE, Block
 from ..core.dataset import Choices, Part
-from ..core.errors import CifarError, OnFault, blaming, fail
+from ..core.errors import CifarError, OnFault, errors_about, fail
 from ..core.messages import counted
 from ..records import compression, filetypes, framing
 from ..records.decoding import Decoder
@@ -94,7 +94,7 @@ class Shard(Part):
         return replace(records.fault(record - records.first, message, hint), file=self.name)
 
     def framed(self, digest: Digest | None = None) -> Iterator[framing.Records]:
-        """At least one record, with only their lengths checked."""
+        """The file's records, with only their lengths checked. A file with none is an error."""
         if not self.size:
             raise CifarError("the file is empty" if self._exists else "the shard is missing")
         with self.file.open() as stream:
@@ -127,7 +127,7 @@ class Shard(Part):
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
-            with blaming():
+            with errors_about():
                 yield
         except CifarError as fault:
             raise self._located(fault) from fault.__cause__
@@ -137,7 +137,7 @@ class Shard(Part):
 
 
 def shards_of(manifest: Manifest, folder: str, storage: Storage) -> Iterator[tuple[str, Shard]]:
-    """Each with its split."""
+    """Every shard that the manifest lists, with its split."""
     schema = our_schema(manifest.class_names)
     for split, entries in manifest.splits.items():
         for entry in entries:

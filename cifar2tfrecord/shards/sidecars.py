@@ -60,7 +60,7 @@ def _payload_bytes(entry: Entry, stage: Path) -> int:
 
 
 def index_files(shards: Iterable[Path]) -> dict[str, Chunks]:
-    """In a subfolder, where a `train-*` pattern cannot catch them."""
+    """The indexes go into a subfolder, where a `train-*` pattern cannot match them."""
     return {f"index/{shard.name}.idx": _index_lines(shard) for shard in shards}
 
 

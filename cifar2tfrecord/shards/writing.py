@@ -9,11 +9,11 @@ import numpy as np
 
 from ..core.block import Block, Places
 from ..core.dataset import Dataset, Part
-from ..core.holdout import Share
+from ..core.holdout import Subset
 from ..records import compression
 from ..records.encoding import encode
 from ..system.disk import Chunks, Write
-from ..system.threads import THREADS, Crew, even_edges
+from ..system.threads import THREADS, ThreadPool, even_edges
 from .manifest import Digest, Entry, shard_name
 
 
@@ -21,7 +21,7 @@ class _Run(NamedTuple):
     """Consecutive shards, which one thread writes in one pass over their records."""
 
     split: str
-    share: Share
+    subset: Subset
     counts: dict[str, int]  # of records, by file name
 
 
@@ -36,18 +36,18 @@ class Writer(NamedTuple):
     stage: Path
     gzip: bool
     write: Write
-    crew: Crew
-    witness: Callable[[Part, Block], None]  # is shown each block as it is written
+    pool: ThreadPool
+    on_written: Callable[[Part, Block], None]  # is called with each block, as it is in the shard
 
-    def shards(self, shares: Mapping[str, Share], per_split: int) -> dict[str, list[Entry]]:
-        runs = [run for item in shares.items() for run in _plan(*item, per_split, self.gzip)]
-        splits: dict[str, list[Entry]] = {split: [] for split in shares}
-        for run, entries in zip(runs, self.crew.map(self._write_run, runs), strict=True):
+    def shards(self, subsets: Mapping[str, Subset], per_split: int) -> dict[str, list[Entry]]:
+        runs = [run for item in subsets.items() for run in _plan(*item, per_split, self.gzip)]
+        splits: dict[str, list[Entry]] = {split: [] for split in subsets}
+        for run, entries in zip(runs, self.pool.map(self._write_run, runs), strict=True):
             splits[run.split] += entries
         return splits
 
     def sidecars(self, files: Mapping[str, Chunks]) -> dict[str, str]:
-        """Their digests."""
+        """Write the files for other readers, and return their digests."""
         digests = {name: Digest() for name in files}
         for name, chunks in files.items():
             if (self.stage / name).parent != self.stage:
@@ -66,18 +66,18 @@ class Writer(NamedTuple):
 
     def _encode(self, piece: _Piece) -> bytes | memoryview:
         content, written = encode(piece.block)
-        self.witness(piece.part, written)
+        self.on_written(piece.part, written)
         return content
 
     def _pieces(self, run: _Run) -> Iterator[_Piece]:
         """The run's blocks, cut where a file is full."""
         files = iter(run.counts.items())
         file, room, before = "", 0, 0
-        for part in self.source.parts(run.share.origin):
-            low, high = run.share.places.searchsorted([before, before + part.count()])
-            blocks = self._blocks(part, run.share.places[low:high] - before)
+        for part in self.source.parts(run.subset.origin):
+            low, high = run.subset.places.searchsorted([before, before + part.count()])
+            blocks = self._blocks(part, run.subset.places[low:high] - before)
             before += part.count()
-            for block in self.crew.watch(blocks):
+            for block in self.pool.watch(blocks):
                 while block.records > room:
                     if room:
                         yield _Piece(file, part, block.take(slice(room)))
@@ -99,12 +99,12 @@ class Writer(NamedTuple):
                 yield block.take(kept)
 
 
-def _plan(split: str, share: Share, shards: int, gzip: bool) -> Iterator[_Run]:
-    shards = min(shards, len(share.places))
-    edges = even_edges(len(share.places), shards)
+def _plan(split: str, subset: Subset, shards: int, gzip: bool) -> Iterator[_Run]:
+    shards = min(shards, len(subset.places))
+    edges = even_edges(len(subset.places), shards)
     for first, stop in pairwise(even_edges(shards, min(shards, THREADS))):
         counts = {
             shard_name(split, number, shards, gzip): edges[number + 1] - edges[number]
             for number in range(first, stop)
         }
-        yield _Run(split, Share(share.origin, share.places[edges[first] : edges[stop]]), counts)
+        yield _Run(split, Subset(subset.origin, subset.places[edges[first] : edges[stop]]), counts)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from ..core.arguments import as_list
 from ..core.block import COARSE_LABEL, LABEL, MAX_CLASSES, ClassNames
 from ..core.dataset import Part
-from ..core.errors import CifarError, blaming
+from ..core.errors import CifarError, errors_about
 from ..core.messages import in_python, listed
 from ..core.names import natural_order
 from ..records import filetypes
@@ -30,28 +30,31 @@ GIVEN = "class_names"
 
 def names_among(files: Iterable[File], keys: tuple[str, ...]) -> dict[str, Names]:
     """The names of each label in `keys` that has a file among `files`. Later files win."""
-    by_role = {file.role: file for file in files}
+    by_name = {file.lower_name: file for file in files}
     if COARSE_LABEL in keys:
-        roles = {LABEL: _FINE_NAMES_FILES + CIFAR10_NAMES_FILES, COARSE_LABEL: COARSE_NAMES_FILES}
+        file_names = {
+            LABEL: _FINE_NAMES_FILES + CIFAR10_NAMES_FILES,
+            COARSE_LABEL: COARSE_NAMES_FILES,
+        }
     else:
-        roles = {LABEL: CIFAR10_NAMES_FILES + _FINE_NAMES_FILES}
+        file_names = {LABEL: CIFAR10_NAMES_FILES + _FINE_NAMES_FILES}
     class_names = {}
-    for key, candidates in roles.items():
-        if file := next((by_role[role] for role in candidates if role in by_role), None):
+    for key, candidates in file_names.items():
+        if file := next((by_name[name] for name in candidates if name in by_name), None):
             class_names[key] = Names(read_names(file, key), file.path)
     return class_names
 
 
 def read_names(file: File, key: str) -> list[str]:
-    with blaming(file.path):
+    with errors_about(file.path):
         if file.size > MAX_FILE_BYTES:
             raise CifarError(f"the names file has {file.size:,} bytes; the limit is 1 MiB")
         content = b"".join(file.chunks())
         kind = filetypes.identify(content[: filetypes.HEAD_BYTES])
         if kind == filetypes.PICKLE:
             return cleaned(_in_pickle(file, key))
-        if file.role == "meta" or kind not in (None, filetypes.TEXT):
-            expected = "a pickle" if file.role == "meta" else "one class name a line"
+        if file.lower_name == "meta" or kind not in (None, filetypes.TEXT):
+            expected = "a pickle" if file.lower_name == "meta" else "one class name a line"
             raise CifarError(f"looks like {kind or 'something else'}, expected {expected}")
         text = content.decode("utf-8-sig", errors="replace")
         if "\N{REPLACEMENT CHARACTER}" in text or "\0" in text:
@@ -71,7 +74,7 @@ def given_names(class_names: object) -> ClassNames:
         if key not in _PICKLE_FIELDS or not in_order or len(several) < len(as_list(names)):
             hint = "give a list of str, or a mapping of label and coarse_label to such lists"
             raise CifarError(f"class_names is {class_names!r:.60}", hint)
-        with blaming("class_names"):
+        with errors_about("class_names"):
             given[key] = cleaned(several)
     return given
 
@@ -156,7 +159,7 @@ def number_folders(
         names = Names(suggested[key], GIVEN)
     if names is None and numbered is None:
         _refuse_unrelated(pictures, key)
-        with blaming(pictures[0].name):
+        with errors_about(pictures[0].name):
             names = Names(cleaned(sorted(folders, key=natural_order)), pictures[0].name)
     labels = _labels(folders, names.names if names else [*map(str, range(MAX_CLASSES))])
     lacking = sorted((name for name in folders if labels[name] is None), key=natural_order)

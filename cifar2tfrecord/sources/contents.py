@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ..core.dataset import Part
-from ..core.errors import CifarError, blaming
+from ..core.errors import CifarError, errors_about
 from ..core.names import TRAIN, is_only_a_split, splits_in, splits_in_file_name, without_split
 from ..shards.reading import Shard
 from ..system.storage import File, Storage
@@ -122,7 +122,7 @@ def one_by_one(
     """A file that fails to open is broken, and the plan decides what follows from that."""
     for file in files:
         try:
-            with blaming(file.path):
+            with errors_about(file.path):
                 found = list(read(file))
         except CifarError as fault:
             found = [Unused(Why.BROKEN, fault, file, folder)]

@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from ..core.errors import REFETCH, CifarError, blaming
+from ..core.errors import REFETCH, CifarError, errors_about
 from ..core.messages import listed
 from ..core.names import names_something_else, natural_order, original_of, splits_in
 from ..records import filetypes
@@ -82,7 +82,9 @@ def _without_companions(paths: Sequence[File]) -> list[File]:
             is_companion = path.folder in with_shards
         else:
             is_ours = bool(manifests.SIDECAR_NAME.fullmatch(path.name))
-            is_companion = is_ours or path.role in NAMES_FILES or path.role.startswith("readme")
+            is_companion = (
+                is_ours or path.lower_name in NAMES_FILES or path.lower_name.startswith("readme")
+            )
             is_companion = is_companion and path.storage.is_file(path.path)
         kept += [] if is_companion else [path]
     if not kept:
@@ -96,7 +98,7 @@ def _identify_named(files: list[File], scratch: Scratch, wanted: Wanted) -> list
         by_folder[file.folder, file.storage].append(file)
     contents: list[Content] = []
     for (path, storage), some in by_folder.items():
-        with blaming(path or "."):
+        with errors_about(path or "."):
             folder = _folder(
                 File(path, storage), (os.path.basename(path),), storage.listing(path)[1]
             )
@@ -136,7 +138,7 @@ def _search(top: File, steps: tuple[str, ...], scratch: Scratch, wanted: Wanted)
     contents: list[Content] = []
     folders: list[Folder] = []
     archives = []
-    with blaming(top.path):
+    with errors_about(top.path):
         for folder in _walk(top, steps):
             files = [folder.file(name) for name in folder.names if name.lower() not in NAMES_FILES]
             if folder.has_manifest and wanted != "original" and not folders:

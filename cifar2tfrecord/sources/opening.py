@@ -21,7 +21,7 @@ from ..core.arguments import (
 )
 from ..core.block import ClassNames
 from ..core.dataset import Choices, Dataset, Part
-from ..core.errors import CifarError, blaming
+from ..core.errors import CifarError, errors_about
 from ..core.messages import listed, option
 from ..core.names import TRAIN, is_only_a_split, split_name, stated
 from ..system.scratch import Scratch
@@ -65,7 +65,7 @@ def inputs_of(source: object) -> list[Input]:
 
 
 def stated_paths(paths: object) -> list[tuple[str | None, str]]:
-    """Only a `str` is taken apart as NAME=PATH."""
+    """Each path, with the split that NAME=PATH gives it. A `Path` object is never taken apart."""
     return [
         stated(one_path(path)) if isinstance(path, str) else (None, one_path(path))
         for path in one_or_more(paths)
@@ -105,11 +105,11 @@ def open_dataset(
     if pixels is not None:
         one_of("pixel order", pixels, PIXEL_ORDERS)
     with Scratch(scratch_in) as scratch:
-        with blaming():
+        with errors_about():
             inputs = inputs_of(source)
             plan = make_plan(list(_listings(inputs, scratch, wanted, remote)), wanted)
             files = [File(content) for _, content in inputs if isinstance(content, str)]
-            names_files = [file for file in files if file.role in NAMES_FILES]
+            names_files = [file for file in files if file.lower_name in NAMES_FILES]
             splits, names = _with_classes(plan, given, names_files, suggested_names or {})
             parts = [part for some in splits.values() for part in some]
             choices = Choices(tuple(allowed), pixels)

@@ -183,7 +183,7 @@ def _shared_steps(every: Sequence[Images]) -> set[str]:
 def _in_order(members: list[Used]) -> list[Images]:
     """A series is in natural order, and what the user gave as one split is in the order given."""
     series = [one.images for one in members if not one.is_stated]
-    series.sort(key=lambda images: natural_order(images.file.role))
+    series.sort(key=lambda images: natural_order(images.file.lower_name))
     return [one.images if one.is_stated else series.pop(0) for one in members]
 
 
@@ -289,7 +289,7 @@ def _refuse_merging(split: str, members: list[Used], used: list[Used]) -> None:
     for one in members:
         if not one.is_stated:
             key = _series_of(one)
-            name = key, names.without_hash(one.images.file.role), one.images.array
+            name = key, names.without_hash(one.images.file.lower_name), one.images.array
             series[key, times_seen[name]].append(one)  # A name that comes again starts another.
             times_seen[name] += 1
     if len(series) < 2:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.errors import CifarError, blaming
+from ..core.errors import CifarError, errors_about
 from ..core.messages import listed
 from ..core.names import TEST, TRAIN, VALIDATION, splits_in
 from ..shards import manifest as manifests
@@ -80,7 +80,7 @@ def _are_made_from(shards: list[Images], originals: list[Images]) -> bool:
     if all(is_batch(images.file) for images in originals):
         return True  # Tutorials write them there, in forms that we may not be able to read.
     sources = [images.part for images in _in_splits(originals, splits)]
-    with blaming():
+    with errors_about():
         if sum(images.part.count() for images in shards) != sum(p.count() for p in sources):
             return False
         # The first image must be in the source, whatever the order of records and of pixels.
@@ -103,7 +103,7 @@ def _in_splits(some: list[Images], splits: set[str]) -> list[Images]:
 def is_official_archive_of(archive: File, unpacked: list[Images]) -> bool:
     """Keras, torchvision and TFDS keep it. It need not be opened, as an edition must be whole."""
     edition = OFFICIAL_ARCHIVE.search(archive.name)
-    batches = {"batch" in images.file.role for images in unpacked if is_batch(images.file)}
+    batches = {"batch" in images.file.lower_name for images in unpacked if is_batch(images.file)}
     return edition is not None and (edition[1] == "10") in batches
 
 

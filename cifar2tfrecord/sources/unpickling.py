@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable
 from typing import IO, Any, NamedTuple
 
-from ..core.errors import REFETCH, CifarError, blaming
+from ..core.errors import REFETCH, CifarError, errors_about
 from ..system.storage import File
 
 MAX_PICKLE_BYTES = 2 << 30
@@ -18,7 +18,7 @@ _internals: Any = pickle  # The Python unpickler: the C one allocates gigabytes 
 
 
 class Call:
-    """A note of what the pickle wanted called, in place of the result."""
+    """Stands for a call that the pickle asks for. The call is never made."""
 
     __match_args__ = ("name", "arguments", "state")
 
@@ -42,7 +42,7 @@ class Skipped(NamedTuple):
 
 def load(file: File) -> dict[str, Any]:
     """The dictionary in a pickle. Its values may be or hold a `Call` or a `Skipped`."""
-    with blaming(file.path), file.open() as stream:
+    with errors_about(file.path), file.open() as stream:
         if file.size > MAX_PICKLE_BYTES:
             raise CifarError(f"the pickle has {file.size:,} bytes; the limit is 2 GiB")
         try:
@@ -109,7 +109,7 @@ class _Unpickler(_internals._Unpickler):  # type: ignore[misc]
 
 
 def _instructions() -> dict[bytes, Instruction]:
-    """The unpickler's own, with bounds on what a small file can cost."""
+    """The unpickler's instructions, changed so that a small file cannot cost much."""
     table = {bytes([code]): load for code, load in _internals._Unpickler.dispatch.items()}
     table[pickle.FRAME] = lambda unpickler: unpickler.read(8)
     table[pickle.BINBYTES] = table[pickle.BINSTRING] = _string(4, is_text=False)

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..core.errors import CifarError, blaming
+from ..core.errors import CifarError, errors_about
 
 Chunks = Iterable[bytes | memoryview]
 Write = Callable[[Path, Chunks], None]
@@ -59,18 +59,18 @@ def created(folder: Path) -> Iterator[None]:
 
 
 def sync_file(path: Path) -> None:
-    with blaming(path):
+    with errors_about(path):
         _sync(path, os.O_WRONLY)
 
 
 def sync_folder(folder: Path) -> None:
     """Make renames durable. Windows cannot open a folder."""
-    with blaming(folder), suppress(PermissionError):
+    with errors_about(folder), suppress(PermissionError):
         _sync(folder, os.O_RDONLY)
 
 
 def _write(path: Path, chunks: Chunks) -> None:
-    with blaming(path), path.open("wb") as stream:
+    with errors_about(path), path.open("wb") as stream:
         stream.writelines(chunks)
 
 

@@ -12,7 +12,7 @@ from requests.adapters import HTTPAdapter
 from urllib3 import Retry
 from urllib3.exceptions import HTTPError, InvalidHeader
 
-from ..core.errors import CifarError, blaming
+from ..core.errors import CifarError, errors_about
 from .threads import Progress
 
 TIMEOUT_SECONDS = 60
@@ -52,7 +52,7 @@ def fetch(url: str, file: Path, start: int, expected: Expected, progress: Progre
     retry = _Retry(
         RETRIES, backoff_factor=BACK_OFF_SECONDS, status_forcelist=_BUSY, raise_on_status=False
     )
-    with blaming(url), requests.Session() as client:
+    with errors_about(url), requests.Session() as client:
         for scheme in "http://", "https://":
             client.mount(scheme, HTTPAdapter(max_retries=retry))
         furthest, stalls = start, 0
@@ -114,7 +114,7 @@ def _range_of(response: requests.Response) -> tuple[int, int | None]:
 
 def _store(file: Path, at: int, chunk: bytes) -> None:
     """A server may start again from the first byte. What we have stays, unless it differs."""
-    with blaming(file), file.open("r+b") as stream:
+    with errors_about(file), file.open("r+b") as stream:
         stream.seek(at)
         if stream.read(len(chunk)) != chunk:
             stream.seek(at)

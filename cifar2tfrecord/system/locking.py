@@ -32,7 +32,7 @@ def locked(path: Path, busy: CifarError) -> Iterator[None]:
 
 @contextmanager
 def _system_lock(path: Path) -> Iterator[None]:
-    """The system frees it if we are killed."""
+    """The operating system releases this lock if we are killed."""
     with filelock.FileLock(path, timeout=0, fallback_to_soft=False):
         try:
             yield
@@ -41,6 +41,6 @@ def _system_lock(path: Path) -> Iterator[None]:
                 path.unlink()
 
 
-def _lease(path: str) -> "filelock.SoftFileLease":  # To look it up imports much more.
-    """A file that its holder keeps fresh. We wait long enough to see whether anyone does."""
+def _lease(path: str) -> "filelock.SoftFileLease":  # In quotes, as it is slow to import.
+    """A lock file that its holder keeps renewing. We wait long enough to see a renewal."""
     return filelock.SoftFileLease(path, lease_duration=LEASE_SECONDS, timeout=1.5 * LEASE_SECONDS)

@@ -1,4 +1,4 @@
-"""Room for what must be unpacked: one nameless file, which the system frees even after a kill."""
+"""Temporary space for what must be unpacked. The system frees its file even after a kill."""
 
 import io
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from threading import Lock
 from typing import IO, Any, NamedTuple
 
-from ..core.errors import blaming
+from ..core.errors import errors_about
 
 
 class SharedFile:
@@ -28,14 +28,14 @@ class SharedFile:
             return int(self.stream.readinto(target))
 
     def write_at(self, offset: int, data: bytes | memoryview) -> None:
-        with self._lock, blaming(self._name):
+        with self._lock, errors_about(self._name):
             self.stream.seek(offset)
             self.stream.write(data)
             self.stream.flush()
 
 
 class Extent(NamedTuple):
-    """A stretch of a shared file."""
+    """A range of bytes in a shared file."""
 
     file: SharedFile
     offset: int
@@ -45,7 +45,7 @@ class Extent(NamedTuple):
         return io.BufferedReader(_Window(self))
 
     def fill(self, chunks: Iterable[bytes]) -> None:
-        """Raises ValueError unless they come to just its size."""
+        """Write the chunks. Raises ValueError unless they fill the range exactly."""
         done = 0
         for chunk in chunks:
             if done + len(chunk) > self.size:
@@ -57,7 +57,7 @@ class Extent(NamedTuple):
 
 
 class Scratch(ExitStack):
-    """Holds what a source keeps open. The room is in `folder`, or the temporary folder."""
+    """A source's open files and temporary space, which is in `folder` or the system's own."""
 
     def __init__(self, folder: str | None = None) -> None:
         super().__init__()
@@ -81,7 +81,7 @@ class Scratch(ExitStack):
         import tempfile
 
         folder = self._folder or tempfile.gettempdir()
-        with blaming(folder):
+        with errors_about(folder):
             stream = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self.callback(_close, stream)
         return SharedFile(stream, folder)

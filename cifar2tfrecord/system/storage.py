@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
-from ..core.errors import CifarError, blaming
+from ..core.errors import CifarError, errors_about
 from ..core.messages import listed
 
 CHUNK_BYTES = 1 << 20
@@ -67,13 +67,12 @@ class File(NamedTuple):
         return os.path.basename(self.path)
 
     @property
-    def role(self) -> str:
-        """The name, in the form in which it is compared."""
+    def lower_name(self) -> str:
         return self.name.lower()
 
     @property
     def suffix(self) -> str:
-        return os.path.splitext(self.role)[1]
+        return os.path.splitext(self.lower_name)[1]
 
     @property
     def size(self) -> int:
@@ -107,7 +106,7 @@ def absent(path: str, storage: Storage) -> CifarError:
     parent = os.path.dirname(path.rstrip("/"))
     if not storage.is_folder(parent or "."):
         return CifarError("does not exist", file=path)
-    with blaming(parent):
+    with errors_about(parent):
         names = [name for some in storage.listing(parent) for name in some if name[0] != "."]
     hint = f"{parent or 'this folder'} has {listed(sorted(names))}"
     return CifarError("does not exist", hint, path)

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from ..core.block import Block
 from ..core.dataset import Dataset, Part
-from ..core.errors import CifarError, blaming
+from ..core.errors import CifarError, errors_about
 
 Progress = Callable[[int, int | None], object]
 """Called with the amount done and the total, if that is known."""
@@ -22,11 +22,11 @@ Result = TypeVar("Result")
 THREADS = min(8, os.cpu_count() or 1)
 
 _JOBS_AHEAD = 2
-_RECORDS_WORTH_A_THREAD = 2_000
-_RECORDS_WORTH_A_TURN = 100  # On smaller parts, threads spend more time in waiting for each other.
+_RECORDS_PER_THREAD = 2_000
+_MIN_RECORDS_PER_PART = 100  # On smaller parts, threads spend more time in waiting for each other.
 
 
-class Crew:
+class ThreadPool:
     def __init__(self, progress: Progress | None = None, total: int | None = None) -> None:
         self._progress = checked_progress(progress)
         self._total = total
@@ -36,14 +36,14 @@ class Crew:
         self._threads = THREADS
 
     @classmethod
-    def reading(cls, parts: Collection[Part], progress: Progress | None = None) -> "Crew":
-        """For all the records of these parts."""
+    def reading(cls, parts: Collection[Part], progress: Progress | None = None) -> "ThreadPool":
+        """A pool whose progress counts up to the number of records in these parts."""
         counts = [part.records for part in parts]
         total = None if None in counts else sum(filter(None, counts))
-        crew = cls(progress, total)
-        if total is not None and total < _RECORDS_WORTH_A_TURN * len(parts):
-            crew._threads = 1
-        return crew
+        pool = cls(progress, total)
+        if total is not None and total < _MIN_RECORDS_PER_PART * len(parts):
+            pool._threads = 1
+        return pool
 
     def until_stopped(self, items: Iterable[Job]) -> Iterator[Job]:
         for item in items:
@@ -52,7 +52,7 @@ class Crew:
             yield item
 
     def watch(self, blocks: Iterable[Block]) -> Iterator[Block]:
-        """Pass blocks on, reporting progress, until the crew is stopped."""
+        """Pass blocks on, reporting progress, until the pool is stopped."""
         for block in self.until_stopped(blocks):
             yield block
             if self._progress:
@@ -64,10 +64,10 @@ class Crew:
         """Results in the order of the jobs. No thread outlives the call."""
         if self._threads == 1:
             return [work(job) for job in jobs]
-        pool = ThreadPoolExecutor(self._threads)
+        executor = ThreadPoolExecutor(self._threads)
         try:
-            with blaming():
-                futures = [pool.submit(copy_context().run, work, job) for job in jobs]
+            with errors_about():
+                futures = [executor.submit(copy_context().run, work, job) for job in jobs]
             pending = set(futures)
             while pending:  # On Windows, Ctrl-C cannot break into a wait that has no end.
                 done, pending = wait(pending, 0.1, FIRST_EXCEPTION)
@@ -76,12 +76,12 @@ class Crew:
                     raise interruptions[0]
                 if errors:
                     break
-            return [future.result() for future in futures]  # Of several faults, the first job's.
+            return [future.result() for future in futures]  # This raises the earliest job's error.
         except BaseException:
             self._stopped = True
             raise
         finally:
-            pool.shutdown(cancel_futures=True)
+            executor.shutdown(cancel_futures=True)
 
     def count(self, parts: Iterable[Part]) -> None:
         """Make every part's `records` known. With no manifest, that is a pass over a shard."""
@@ -104,7 +104,7 @@ def made_ahead(make: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[R
 
     After a fork that thread is gone, and at exit none can start. Then the caller's does the work.
     """
-    pool, process = ThreadPoolExecutor(1), os.getpid()
+    executor, process = ThreadPoolExecutor(1), os.getpid()
     started: dict[int, Future[Result]] = {}
     try:
         for number, job in enumerate(jobs):
@@ -113,10 +113,10 @@ def made_ahead(make: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[R
                 continue
             with suppress(RuntimeError):
                 for later in range(number + 1, min(number + 1 + _JOBS_AHEAD, len(jobs))):
-                    started[later] = started.get(later) or pool.submit(make, jobs[later])
+                    started[later] = started.get(later) or executor.submit(make, jobs[later])
             yield started.pop(number).result() if number in started else make(job)
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        executor.shutdown(wait=False, cancel_futures=True)
 
 
 def checked_progress(progress: Progress | None) -> Progress | None:
@@ -132,5 +132,5 @@ def even_edges(total: int, pieces: int) -> list[int]:
 def _jobs(part: Part) -> list[tuple[Part, int, int | None]]:
     if not part.seekable:
         return [(part, 0, None)]
-    pieces = min(THREADS, 1 + part.count() // _RECORDS_WORTH_A_THREAD)
+    pieces = min(THREADS, 1 + part.count() // _RECORDS_PER_THREAD)
     return [(part, *span) for span in pairwise(even_edges(part.count(), pieces))]

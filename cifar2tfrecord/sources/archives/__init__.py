@@ -4,7 +4,7 @@ import os
 import re
 from typing import IO
 
-from ...core.errors import REFETCH, CifarError, blaming
+from ...core.errors import REFETCH, CifarError, errors_about
 from ...records import filetypes
 from ...system.scratch import Extent, Scratch
 from ...system.storage import File, Storage
@@ -106,9 +106,9 @@ def _steps(name: str) -> list[str]:
 
 
 def unpack(archive: File, scratch: Scratch) -> File:
-    """The folder that the archive stands for."""
+    """Read the archive, and return it as a folder."""
     members = Members(archive)
-    with blaming(archive.path):
+    with errors_about(archive.path):
         if filetypes.identify(archive.head(4)) == filetypes.ZIP:
             from .zips import read_zip
 

@@ -14,7 +14,7 @@ from ...core.errors import CifarError
 from ...records import compression
 from ...system.scratch import Extent, Scratch, SharedFile
 from ...system.storage import CHUNK_BYTES, File
-from ...system.threads import Crew
+from ...system.threads import ThreadPool
 from . import LINK, Members, damaged
 
 _LOCAL_HEADER = struct.Struct("<26xHH")
@@ -36,12 +36,12 @@ def opened(archive: File) -> Iterator[zipfile.ZipFile]:
 
 
 def read_zip(archive: File, members: Members, scratch: Scratch) -> None:
-    crew, large = Crew(), []
+    pool, large = ThreadPool(), []
     with opened(archive) as zipped, archive.open() as stream:
         file = SharedFile(stream, archive.path)
 
         def extract(info: zipfile.ZipInfo, target: Extent) -> None:
-            target.fill(crew.until_stopped(_chunks(_stored_bytes(file, info), info)))
+            target.fill(pool.until_stopped(_chunks(_stored_bytes(file, info), info)))
 
         for info in zipped.infolist():
             members.admit(name := _name_of(info), info.file_size)
@@ -55,7 +55,7 @@ def read_zip(archive: File, members: Members, scratch: Scratch) -> None:
                 large.append((info, extent))
             else:
                 extract(info, extent)
-        crew.map(lambda job: extract(*job), large)
+        pool.map(lambda job: extract(*job), large)
 
 
 def _name_of(info: zipfile.ZipInfo) -> str:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 
-from ...core.errors import blaming
+from ...core.errors import errors_about
 from ...core.names import is_shard_like
 from ...records import filetypes
 from ...system.scratch import Scratch
@@ -67,13 +67,13 @@ def is_archive(file: File) -> bool:
 
 def kind_of(file: File, is_named: bool = False) -> str:
     """A key of `FINDERS`, or else what the file looks like."""
-    if ".array_record" in file.role:
+    if ".array_record" in file.lower_name:
         return filetypes.ARRAY_RECORD
     if is_shard_like(file.name):
         return filetypes.TFRECORD
     if not file.storage.is_file(file.path):
         return DEAD_LINK
-    with blaming(file.path):
+    with errors_about(file.path):
         kind = filetypes.identify(file.head(filetypes.HEAD_BYTES))
     expected = _KINDS_BY_SUFFIX.get(file.suffix)
     if kind == filetypes.ZIP and file.suffix == ".npz":
@@ -84,20 +84,22 @@ def kind_of(file: File, is_named: bool = False) -> str:
     if may_be_rows and expected in (None, ROWS) and rows.has_whole_rows(file):
         return ROWS
     # A file whose start is damaged is still best explained as what it was meant to be.
-    is_meant_as_rows = is_named or ("batch" in file.role and rows.is_batch(file))
+    is_meant_as_rows = is_named or ("batch" in file.lower_name and rows.is_batch(file))
     return kind or expected or (ROWS if is_meant_as_rows else UNKNOWN)
 
 
 def explain(file: File, folder: Folder, kind: str) -> Unused:
     """For a file that is in none of our formats."""
-    is_named_as_ours = file.suffix in _KINDS_BY_SUFFIX or file.role.startswith("data_batch")
+    is_named_as_ours = file.suffix in _KINDS_BY_SUFFIX or file.lower_name.startswith("data_batch")
     if kind in _FAILED_COPIES and is_named_as_ours:
         why = Why.BROKEN
-    elif kind in _UNREAD_FORMATS and (kind != filetypes.MATLAB or "batch" in file.role):
+    elif kind in _UNREAD_FORMATS and (kind != filetypes.MATLAB or "batch" in file.lower_name):
         why = Why.UNUSABLE
     elif is_named_as_ours and kind == filetypes.TEXT:
         why = Why.BROKEN
-    elif file.suffix in SUFFIXES or os.path.splitext(file.role)[0].endswith(SUFFIXES):  # .part
+    elif file.suffix in SUFFIXES or os.path.splitext(file.lower_name)[0].endswith(
+        SUFFIXES
+    ):  # .part
         why = Why.OTHER
     else:
         why = Why.UNRELATED

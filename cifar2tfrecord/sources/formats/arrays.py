@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...core.block import COARSE_LABEL, IMAGE_BYTES, IMAGE_SHAPE, LABEL, Block, Bytes, copy_images
 from ...core.dataset import LabelledPart
-from ...core.errors import CifarError, blaming
+from ...core.errors import CifarError, errors_about
 
 IMAGE_SHAPES = (IMAGE_SHAPE, (3, 32, 32), (IMAGE_BYTES,))
 
@@ -54,7 +54,7 @@ Array = NDArray[Any] | StoredArray
 
 class Arrays(LabelledPart):
     def __init__(self, name: str, images: Array, labels: Mapping[str, Array]) -> None:
-        with blaming(name):
+        with errors_about(name):
             _check_images(images)
             self.known_labels = {
                 key: as_labels(labels[key], key, images.shape[0]) for key in labels
@@ -69,7 +69,7 @@ class Arrays(LabelledPart):
             yield self.block(span, self._pixels(images, span))
 
     def _first_maximum(self) -> float:
-        """That of the first block which is not all black."""
+        """The largest value in the first block that is not all black."""
         blocks = _slices(self._images, self.spans(0, None))
         return float(next(filter(None, (images.max() for _, images in blocks)), 0))
 

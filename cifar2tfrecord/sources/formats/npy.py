@@ -8,7 +8,7 @@ from typing import IO
 
 from numpy.lib import format as npy_format
 
-from ...core.errors import REFETCH, CifarError, blaming
+from ...core.errors import REFETCH, CifarError, errors_about
 from ...core.names import natural_order
 from ...system.scratch import Scratch
 from ...system.storage import File
@@ -47,7 +47,7 @@ def _sound(files: Sequence[File], known: list[NamedArray]) -> list[NamedArray]:
 
 
 def _loose(file: File) -> NamedArray:
-    with blaming(file.path), file.open() as stream:
+    with errors_about(file.path), file.open() as stream:
         array = _stored(stream, file.size, file.open)
     return NamedArray(file.name.removesuffix(".npy"), file, array)
 
@@ -66,7 +66,7 @@ def _members(file: File, scratch: Scratch) -> list[NamedArray]:
         for info in sorted(zipped.infolist(), key=lambda info: natural_order(info.filename)):
             if info.filename.lower().endswith(".npy") and "/" not in info.filename:
                 path = f"{file.path}/{info.filename}"
-                with blaming(path), zipped.open(info) as stream:
+                with errors_about(path), zipped.open(info) as stream:
                     array = _stored(stream, info.file_size, partial(open_member, path))
                 arrays.append(NamedArray(info.filename[:-4], File(path, file.storage), array))
     return arrays

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ...core.block import COARSE_LABEL, LABEL, MAX_CLASSES
-from ...core.errors import CifarError, blaming
+from ...core.errors import CifarError, errors_about
 from ...core.messages import listed
 from ...core.names import names_something_else, own_split, splits_in
 from ...system.storage import File
@@ -178,7 +178,7 @@ def _pair(
         split, labels = named.name.lower() if is_corruption else None, candidates.get(named, [])
         if named.is_images and labels:
             try:
-                with blaming(
+                with errors_about(
                     name := container.path if container and is_one_file else named.file.path
                 ):
                     if not is_corruption and any(sharers[array] > 1 for array in labels):
@@ -230,7 +230,7 @@ def _explain(named: NamedArray, has_labels: bool, scope: _Scope, folder: Folder)
 
 
 def _read_names(named: NamedArray) -> list[str]:
-    with blaming(named.file.path):
+    with errors_about(named.file.path):
         if named.array.nbytes > MAX_FILE_BYTES:
             raise CifarError(f"has {named.array.nbytes:,} bytes of names; the limit is 1 MiB")
         names = whole(named.array)[: MAX_CLASSES + 1].tolist()

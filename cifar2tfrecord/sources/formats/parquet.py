@@ -9,7 +9,7 @@ from typing import Any
 
 from ...core.block import BLOCK_RECORDS, COARSE_LABEL, LABEL, Block
 from ...core.dataset import LabelledPart
-from ...core.errors import CifarError, blaming
+from ...core.errors import CifarError, errors_about
 from ...core.messages import listed
 from ...core.names import is_only_a_split, own_split, splits_in
 from ...records import pictures
@@ -119,7 +119,7 @@ def _opened(file: File, metadata: Any = None) -> Iterator[Any]:
     import pyarrow
     from pyarrow.parquet import ParquetFile
 
-    with blaming(file.path), file.open() as stream:
+    with errors_about(file.path), file.open() as stream:
         try:
             yield ParquetFile(
                 stream,

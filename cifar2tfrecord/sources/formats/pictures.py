@@ -11,7 +11,7 @@ import numpy as np
 
 from ...core.block import COARSE_LABEL, LABEL, Block
 from ...core.dataset import LabelledPart
-from ...core.errors import CifarError, blaming
+from ...core.errors import CifarError, errors_about
 from ...core.messages import listed
 from ...core.names import (
     TRAIN,
@@ -116,7 +116,7 @@ def find(folders: Sequence[Folder], is_alone: bool) -> Iterator[Content]:
     for root, members in _by_split(ours, [*by_steps], len(folders[0].steps)).items():
         top = by_steps[root]
         try:
-            with blaming(top.path):
+            with errors_about(top.path):
                 classes, levels = _classes(top, [by_steps[steps] for steps in members], ours)
                 if len(classes) > 1 or (classes and (is_alone or splits_in(root[-1]))):
                     yield Images(Pictures(top.path, classes, levels), top.as_file(), top)
@@ -232,7 +232,7 @@ def _first_fault(folder: Folder) -> CifarError | None:
     for name in folder.pictures.split("/", 8)[:8]:
         path = folder.file(name).path
         try:
-            with blaming(path):
+            with errors_about(path):
                 pictures.decode([_content(folder.storage, path)], partial(_blame, [path]))
             return None
         except CifarError as fault:

@@ -52,7 +52,7 @@ def find(
 
 
 def is_batch(file: File) -> bool:
-    return bool(BATCH_NAME.fullmatch(file.role))
+    return bool(BATCH_NAME.fullmatch(file.lower_name))
 
 
 def missing_batches(batches: Sequence[File]) -> list[str]:
@@ -60,7 +60,9 @@ def missing_batches(batches: Sequence[File]) -> list[str]:
     if not batches:
         return []
     suffix = batches[0].suffix
-    present = {re.sub(r"_0+(?=[0-9])", "_", file.role.removesuffix(".bin")) for file in batches}
+    present = {
+        re.sub(r"_0+(?=[0-9])", "_", file.lower_name.removesuffix(".bin")) for file in batches
+    }
     expected = ["train", "test"]
     if any("batch" in stem for stem in present):
         last = max([5, *(int(stem[11:]) for stem in present if stem.startswith("data_batch_"))])
@@ -69,7 +71,7 @@ def missing_batches(batches: Sequence[File]) -> list[str]:
 
 
 def _is_weights(file: File) -> bool:
-    return bool(re.fullmatch(r"(.*[_.-])?(model|weights?|params)\.bin", file.role))
+    return bool(re.fullmatch(r"(.*[_.-])?(model|weights?|params)\.bin", file.lower_name))
 
 
 def has_whole_rows(file: File) -> bool:
@@ -85,11 +87,11 @@ def _detect_layout(files: Sequence[File], beside: Collection[str]) -> tuple[str,
     whole = {keys: sum(file.size % _row_size(keys) == 0 for file in files) for keys in LAYOUTS}
     if whole[CIFAR10_KEYS] != whole[CIFAR100_KEYS]:
         return max(LAYOUTS, key=whole.__getitem__)
-    if "batch" in files[0].role and set(CIFAR10_NAMES_FILES).intersection(beside):
+    if "batch" in files[0].lower_name and set(CIFAR10_NAMES_FILES).intersection(beside):
         return CIFAR10_KEYS
     if "coarse_label_names.txt" in beside:
         return CIFAR100_KEYS
-    if "batch" in files[0].role or NAMES_FILES.intersection(beside):
+    if "batch" in files[0].lower_name or NAMES_FILES.intersection(beside):
         return CIFAR10_KEYS
     if whole[CIFAR10_KEYS] == len(files):
         raise CifarError(
@@ -97,7 +99,7 @@ def _detect_layout(files: Sequence[File], beside: Collection[str]) -> tuple[str,
             "put batches.meta.txt or coarse_label_names.txt beside it to say which it has",
             files[0].path,
         )
-    return CIFAR100_KEYS if files[0].role in ("train.bin", "test.bin") else CIFAR10_KEYS
+    return CIFAR100_KEYS if files[0].lower_name in ("train.bin", "test.bin") else CIFAR10_KEYS
 
 
 def _count_rows(file: File, layout: tuple[str, ...]) -> int:

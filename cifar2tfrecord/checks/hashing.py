@@ -12,9 +12,9 @@ from xxhash import xxh3_64_intdigest
 
 from ..core.block import BLOCK_RECORDS, Block, Bytes, ClassNames, Labels, Places
 from ..core.dataset import Dataset, Part
-from ..core.holdout import Share
+from ..core.holdout import Subset
 from ..core.pixels import Roughness, roughness
-from ..system.threads import Crew
+from ..system.threads import ThreadPool
 
 Fingerprints = NDArray[np.uint64]
 
@@ -27,8 +27,8 @@ def fingerprints_of(pixels: Bytes) -> Fingerprints:
     return np.fromiter(map(xxh3_64_intdigest, pixels), np.uint64, len(pixels))
 
 
-class Notes(NamedTuple):
-    """What was seen of one part."""
+class HashedPart(NamedTuple):
+    """The fingerprint and the labels of each record of a part, and a sample of its roughness."""
 
     part: Part
     fingerprints: Fingerprints
@@ -38,17 +38,17 @@ class Notes(NamedTuple):
     brightest: int = 255  # its largest pixel value or, once that passes 1, any value that does
 
 
-class Seen:
-    """What was seen of a split, part by part."""
+class HashedSplit:
+    """The same for a whole split."""
 
-    def __init__(self, notes: Sequence[Notes]) -> None:
-        self.notes = notes
-        each = [some.fingerprints for some in notes]
+    def __init__(self, parts: Sequence[HashedPart]) -> None:
+        self.parts = parts
+        each = [some.fingerprints for some in parts]
         self.fingerprints = each[0] if len(each) == 1 else np.concatenate(each)
         self.labels = {
-            key: np.concatenate([some.labels[key] for some in notes])
-            for key in notes[0].labels
-            if all(key in some.labels for some in notes)
+            key: np.concatenate([some.labels[key] for some in parts])
+            for key in parts[0].labels
+            if all(key in some.labels for some in parts)
         }
 
     def __len__(self) -> int:
@@ -57,19 +57,19 @@ class Seen:
     @cached_property
     def edges(self) -> list[int]:
         """Where each part starts, and where the last one ends."""
-        return [0, *np.cumsum([len(some.fingerprints) for some in self.notes]).tolist()]
+        return [0, *np.cumsum([len(some.fingerprints) for some in self.parts]).tolist()]
 
-    def by_part(self) -> Iterator[tuple[Notes, slice]]:
-        return zip(self.notes, map(slice, self.edges, self.edges[1:]), strict=True)
+    def by_part(self) -> Iterator[tuple[HashedPart, slice]]:
+        return zip(self.parts, map(slice, self.edges, self.edges[1:]), strict=True)
 
     def place(self, index: int) -> tuple[Part, int]:
         """The part that has the split's record `index`, and its number there."""
         number = bisect_right(self.edges, index) - 1
-        return self.notes[number].part, int(index) - self.edges[number]
+        return self.parts[number].part, int(index) - self.edges[number]
 
 
-class Survey:
-    """Is shown interleaved blocks, from any thread and in any order."""
+class Hasher:
+    """Hashes interleaved blocks, which may be added from any thread and in any order."""
 
     def __init__(self, dataset: Dataset) -> None:
         self._planar = dataset.planar
@@ -94,11 +94,15 @@ class Survey:
             if sampled.any():
                 self._roughness[part].append(roughness(block.pixels[sampled]))
 
-    def of(self, splits: Mapping[str, Sequence[Part]]) -> dict[str, Seen]:
-        """The result, for parts that have been shown whole. Ask only once."""
-        return {split: Seen([*map(self._notes, parts)]) for split, parts in splits.items() if parts}
+    def of(self, splits: Mapping[str, Sequence[Part]]) -> dict[str, HashedSplit]:
+        """The result, for parts whose blocks have all been added. It can be taken only once."""
+        return {
+            split: HashedSplit([*map(self._hashed_part, parts)])
+            for split, parts in splits.items()
+            if parts
+        }
 
-    def _notes(self, part: Part) -> Notes:
+    def _hashed_part(self, part: Part) -> HashedPart:
         fingerprints = np.empty(part.count(), np.uint64)
         labels = {key: np.empty(part.count(), np.uint8) for key in part.keys}
         for places, some, some_labels in self._blocks.pop(part):
@@ -106,26 +110,30 @@ class Survey:
             for key, values in some_labels.items():
                 labels[key][places] = values
         scores, is_planar = np.concatenate(self._roughness[part]), part in self._planar
-        return Notes(part, fingerprints, labels, scores, is_planar, max(self._maxima[part]))
+        return HashedPart(part, fingerprints, labels, scores, is_planar, max(self._maxima[part]))
 
 
-def survey_of(dataset: Dataset) -> dict[str, Seen]:
+def hash_splits(dataset: Dataset) -> dict[str, HashedSplit]:
     """Read every record once."""
-    survey, parts = Survey(dataset), dataset.all_parts()
-    Crew.reading(parts).visit(dataset, parts, lambda p, block: survey.add(p, block.interleaved()))
-    return survey.of(dataset.splits)
+    hasher, parts = Hasher(dataset), dataset.all_parts()
+    ThreadPool.reading(parts).visit(
+        dataset, parts, lambda p, block: hasher.add(p, block.interleaved())
+    )
+    return hasher.of(dataset.splits)
 
 
 class Evidence(NamedTuple):
-    splits: dict[str, Seen]  # as they were read
-    shares: dict[str, Share]  # what becomes of them
+    """What every check is given."""
+
+    splits: dict[str, HashedSplit]  # as they were read
+    subsets: dict[str, Subset]  # what becomes of them
     class_names: ClassNames
     names_from: Mapping[str, str] = {}
 
     @classmethod
-    def of(cls, splits: dict[str, Seen], dataset: Dataset | None = None) -> "Evidence":
+    def of(cls, splits: dict[str, HashedSplit], dataset: Dataset | None = None) -> "Evidence":
         """Of splits that stay as they are."""
-        shares = {split: Share.whole(split, len(seen)) for split, seen in splits.items()}
+        subsets = {split: Subset.whole(split, len(hashes)) for split, hashes in splits.items()}
         if dataset is None:
-            return cls(splits, shares, {})
-        return cls(splits, shares, dataset.class_names, dataset.names_from)
+            return cls(splits, subsets, {})
+        return cls(splits, subsets, dataset.class_names, dataset.names_from)
