@@ -229,3 +229,17 @@ def test_a_hole_inside_a_jpeg_is_refused(tmp_path):
     holed = JPEG[:-202] + bytes(200) + JPEG[-2:]
     with refused("odd.jpg: the picture is broken"):
         load_arrays(folder_of(tmp_path, "a/1.png", "b/1.png", **{"b/odd.jpg": holed}))
+
+
+def test_sorted_class_names_give_other_loaders_labels(tmp_path):
+    names = ["2", "10", "apple", "Cat"]
+    folder = folder_of(tmp_path, *(f"{name}/1.png" for name in names))
+    assert load_arrays(folder)[1].tolist() == [0, 1, 2, 3]
+    assert load_arrays(folder, class_names=sorted(names))[1].tolist() == [1, 0, 3, 2]
+
+
+def test_exif_rotation_is_not_applied(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    folder = folder_of(tmp_path, "a/1.png", **{"b/1.png": picture(IMAGE, exif=exif)})
+    assert np.array_equal(load_arrays(folder)[0][1], IMAGE)
