@@ -32,4 +32,5 @@ export WINEPATH="Z:$home/python;Z:$home/python/Library/bin" PYTHONPATH="Z:$PWD"
 # Python under Wine needs a pipe for its output, and some input.
 echo | wine "$home/python/python.exe" -m pytest -p no:cacheprovider \
   --ignore tests/test_load_dataset.py --ignore tests/test_read_and_decode.py \
-  --ignore tests/test_docs.py --ignore tests/test_recipes.py "$@" 2>&1 | cat
+  --ignore tests/test_remote_workers.py --ignore tests/test_docs.py \
+  --ignore tests/test_recipes.py "$@" 2>&1 | cat

@@ -243,3 +243,12 @@ def test_exif_rotation_is_not_applied(tmp_path):
     exif[0x0112] = 6
     folder = folder_of(tmp_path, "a/1.png", **{"b/1.png": picture(IMAGE, exif=exif)})
     assert np.array_equal(load_arrays(folder)[0][1], IMAGE)
+
+
+def test_a_changed_palette_is_refused(tmp_path):
+    content = picture(Image.fromarray(IMAGE).quantize(16))
+    for at in content.index(b"PLTE") + 5, len(content) - 14:  # The second is the data's checksum.
+        with refused("odd.png: .*broken"):
+            load_arrays(
+                folder_of(tmp_path, "a/1.png", **{"b/odd.png": samples.flipped(content, at)})
+            )

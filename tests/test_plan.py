@@ -337,6 +337,11 @@ def test_labels_are_never_matched_by_length(saved, files):
             load_arrays(source)
 
 
+def test_two_arrays_of_images_do_not_share_one_of_labels(saved):
+    with refused("would share the labels"):
+        load_arrays(saved({"a.npz": npz(images=X, data=X2, labels=Y)}))
+
+
 def test_labels_that_are_named_with_their_images_are_theirs(saved, splits_of):
     folder = saved({"clean.npy": npy(X), "attacked.npy": npy(X2), "labels.npy": npy(Y)})
     source = {

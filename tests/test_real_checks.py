@@ -128,6 +128,9 @@ def test_one_damaged_batch_by_itself_is_refused(copy):
     edit(copy / "data_batch_2.bin", lambda data: flipped(data, -1))
     with refused("9,750 to 9,999"):
         load_arrays(copy / "data_batch_2.bin")
+    edit(copy / "data_batch_2.bin", lambda data: data[: 1000 * ROW].ljust(len(data), b"\2"))
+    with refused("1,000 to 9,999"):
+        load_arrays(copy / "data_batch_2.bin")
 
 
 def test_a_test_file_that_is_a_training_batch_is_refused(copy, out):

@@ -1,1 +1,1 @@
-"""What everything subsets: errors, the block, the data set and the rule for splits."""
+"""What every other folder uses: errors, messages, the block, the data set and file names."""

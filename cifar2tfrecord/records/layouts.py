@@ -27,7 +27,7 @@ class Layout(NamedTuple):
     image_at: int
     labels_at: dict[str, int]
     skeleton: Places  # the places of all but the values
-    fixed_bits: Bytes  # at those places, the bits that every such payload subsets with the model
+    fixed_bits: Bytes  # at those places, the bits that every such payload shares with the model
     expected: Bytes  # what those bits are
 
 
