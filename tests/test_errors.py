@@ -2,8 +2,11 @@
 
 import io
 import multiprocessing
+import os
 import pickle
+import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -81,3 +84,13 @@ def test_a_batch_may_be_larger_than_the_split(converted, load, drop, sizes):
         judge.tensorflow()
     batches = load(converted, batch_size=2**63 - 1, drop_remainder=drop, shuffle=True)
     assert [len(labels) for _, labels in batches] == sizes
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("job", [load_arrays, lambda path: convert(path, path / "out")])
+def test_an_error_that_is_kept_holds_no_file_open(source, job):
+    samples.write(source, {"data_batch_2.bin": samples.rows(range(600), classes=11)})
+    with refused("label is 10") as kept:
+        job(source)
+    open_files = [os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
+    assert [path for path in open_files if path == kept.value.file] == []

@@ -1,6 +1,7 @@
 """Open any source as a data set. Every job and loader starts here."""
 
 import os
+import traceback
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -104,7 +105,7 @@ def open_dataset(
     allowed, given = check_names(allow), given_names(class_names)
     if pixels is not None:
         one_of("pixel order", pixels, PIXEL_ORDERS)
-    with Scratch(scratch_in) as scratch:
+    with _closing_files_on_error(), Scratch(scratch_in) as scratch:
         with errors_about():
             inputs = inputs_of(source)
             plan = make_plan(list(_listings(inputs, scratch, wanted, remote)), wanted)
@@ -127,6 +128,19 @@ def open_dataset(
             plan.ignored,
             plan.is_train_assumed,
         )
+
+
+@contextmanager
+def _closing_files_on_error() -> Iterator[None]:
+    """An error's traceback keeps unfinished readers alive, and Windows then locks their files."""
+    try:
+        yield
+    except CifarError as error:
+        cause: BaseException | None = error
+        while cause:
+            traceback.clear_frames(cause.__traceback__)
+            cause = cause.__context__
+        raise
 
 
 def _listings(
