@@ -300,3 +300,9 @@ def test_a_stated_order_that_would_scramble_a_noisy_file_is_refused(out):
             out,
             pixels="planes",
         )
+
+
+def test_verify_passes_a_held_out_tail_of_odd_images_that_convert_passed(out):
+    images = np.concatenate([PICTURES[40:], SCRAMBLED[0][:20]])
+    convert((images, CLASSES[:280]), out, validation=20, shards=1)
+    assert verify(out).faults == []

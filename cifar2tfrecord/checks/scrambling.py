@@ -6,8 +6,9 @@ import numpy as np
 
 from ..core.errors import CifarError
 from ..core.messages import option
-from ..core.names import VALIDATION, in_a_series
+from ..core.names import TRAIN, VALIDATION, in_a_series
 from ..core.pixels import AS_PLANES, AS_READ, STEP, UNPLANED, Roughness, looks_better
+from ..shards.reading import Shard
 from .hashing import Evidence, HashedPart
 
 _ORDERS = {"planes": "as planes (3, 32, 32)", "interleaved": "interleaved (32, 32, 3)"}
@@ -17,13 +18,11 @@ _ENOUGH_IN_A_SHARD = 1_000
 
 def scrambled(evidence: Evidence) -> Iterator[CifarError]:
     wrong = []
-    for hashes in evidence.splits.values():
+    for split, hashes in evidence.splits.items():
         for group in _groups([hashed for hashed in hashes.parts if not _was_allowed(hashed)]):
             scores = np.concatenate([hashed.roughness for hashed in group])
             better = [r for r in (AS_PLANES, UNPLANED) if looks_better(scores, r, than=AS_READ)]
-            # A few records that were held out may be odd ones, and were judged with the rest.
-            is_few = len(scores) < _ENOUGH_SAMPLED and evidence.splits.get(VALIDATION) is hashes
-            if better and not (is_few and in_a_series(group[0].part.name)):
+            if better and not (split == VALIDATION and _is_short_tail(group, evidence)):
                 wrong.append((group, scores, min(better, key=scores[..., STEP].sum(axis=0).item)))
     at_fault = {hashed.part for group, _, _ in wrong for hashed in group}
     every = [hashed for hashes in evidence.splits.values() for hashed in hashes.parts]
@@ -46,6 +45,13 @@ def _made_rougher(every: list[HashedPart]) -> list[tuple[list[HashedPart], Rough
         if len(hashed.roughness) >= _ENOUGH_SAMPLED and steps[AS_READ] > 1.05 * steps[own] + 0.5:
             rougher.append(([hashed], hashed.roughness, own))
     return rougher if len(rougher) < len(reordered) else []
+
+
+def _is_short_tail(group: list[HashedPart], evidence: Evidence) -> bool:
+    """A few records that we held out may be odd ones. They were judged together with train."""
+    part = group[0].part
+    is_ours = isinstance(part, Shard) and part.manifest is not None and not group[0].planar
+    return is_ours and TRAIN in evidence.splits and part.count() < _ENOUGH_IN_A_SHARD
 
 
 def _was_allowed(hashed: HashedPart) -> bool:
