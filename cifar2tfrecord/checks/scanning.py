@@ -1,5 +1,6 @@
 """Read sets of shards to the end, going on past faults wherever that is possible."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -60,11 +61,15 @@ def _by_set(listing: Listing, on_fault: OnFault) -> dict[object, list[Content]]:
         if isinstance(content, Unused) and content.why == Why.LEFT_OUT:
             on_fault(content.fault)  # A loader reads the manifest, but a pattern would take it.
             continue
-        steps = content.folder.path.replace("\\", "/").split("/")
-        home = [without_split(s) for s in steps if s not in ("", ".") and not is_only_a_split(s)]
-        sets[content.folder.path if content.folder.has_manifest else tuple(home)].append(content)
+        folder = content.folder
+        sets[folder.path if folder.has_manifest else _without_splits(folder.path)].append(content)
     real = {key: some for key, some in sets.items() if any(isinstance(c, Images) for c in some)}
     return real or {listing.searched: [content for some in sets.values() for content in some]}
+
+
+def _without_splits(path: str) -> tuple[object, ...]:
+    steps = [step for step in re.split(r"[/\\]", path) if step not in ("", ".")]
+    return tuple(without_split(step) for step in steps if not is_only_a_split(step))
 
 
 class Scan:

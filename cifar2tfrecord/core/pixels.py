@@ -20,7 +20,7 @@ SMOOTHER = 1.2
 _FAINT = 0.5  # Half a level between neighbours is evidence of nothing.
 _MAX_STEP = 40  # Photographs have 15 levels, noisy ones 30, and pure noise 85.
 _MAX_GRAIN = 0.6  # Photographs have about 0.3, and noise and fine textures about 1.
-_FAR = (13, 3 * 11)  # rows, and bytes of a row
+_FAR = (13, 11)  # rows and columns
 
 
 def roughness(pixels: Bytes) -> Roughness:
@@ -29,14 +29,15 @@ def roughness(pixels: Bytes) -> Roughness:
     """
     readings = pixels.take(_readings(), axis=1).astype(np.int16)
 
-    def mean_size(differences: NDArray[np.int16]) -> NDArray[np.float64]:
-        return np.asarray(
-            np.abs(differences).sum(axis=(2, 3), dtype=np.int32) / differences[0, 0].size
+    def mean_difference(rows: int, columns: int) -> NDArray[np.float64]:
+        """Between pixels that are so far apart."""
+        steps = (
+            readings[:, :, rows:, 3 * columns :] - readings[:, :, : 32 - rows, : 96 - 3 * columns]
         )
+        total = np.abs(steps, out=steps).sum(axis=(2, 3), dtype=np.int32)
+        return np.asarray(total / steps[0, 0].size)
 
-    across = mean_size(readings[..., 3:] - readings[..., :-3])
-    down = mean_size(readings[:, :, 1:] - readings[:, :, :-1])
-    far = mean_size(readings - np.roll(readings, _FAR, axis=(2, 3)))
+    across, down, far = mean_difference(0, 1), mean_difference(1, 0), mean_difference(*_FAR)
     red, green, blue = (readings[..., channel::3] for channel in range(3))
     is_grey = ((red == green) & (green == blue)).all(axis=(2, 3))
     grain = np.maximum(across, down) / np.maximum(far, _FAINT)

@@ -201,6 +201,8 @@ def _evidence_for(
     homes, patterns = set(), set()
     for images in images_in(listing.contents):
         homes.add(home := home_of(images))
+        if images.folder.has_manifest and images.is_shard:
+            continue  # The manifest says what belongs to its set.
         patterns.add((home, _pattern(title_of(images))))
         for path in images.part.name, *(file.path for file in images.label_files):
             patterns.add((home, _pattern(os.path.relpath(path, images.folder.path or "."))))
@@ -280,10 +282,12 @@ def _refuse_gaps(listing: Listing, used: list[Used], is_stated: bool) -> None:
 
 
 def _refuse_merging(split: str, members: list[Used], used: list[Used]) -> None:
-    identities = Counter(os.path.realpath(one.images.part.name) for one in members)
-    for one in members:
-        if one.is_named and identities[os.path.realpath(one.images.part.name)] > 1:
-            raise named_twice(one.images.part.name)
+    if any(one.is_named for one in members):
+        paths = [os.path.realpath(one.images.part.name) for one in members]
+        times = Counter(paths)
+        for one, path in zip(members, paths, strict=True):
+            if one.is_named and times[path] > 1:
+                raise named_twice(one.images.part.name)
     series: dict[object, list[Used]] = defaultdict(list)
     times_seen: Counter[object] = Counter()
     for one in members:
