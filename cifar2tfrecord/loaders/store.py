@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.block import IMAGE_BYTES, IMAGE_SHAPE, Block, Bytes, Places, copy_images
+from ..core.block import IMAGE_BYTES, IMAGE_SHAPE, Block, Bytes, Places
 from ..core.errors import errors_about
 from ..system.scratch import Scratch
 
 MAX_RECORDS_IN_MEMORY = 250_000
 
 _ALIGNMENT = 64  # TensorFlow then takes the memory over without a copy.
+_FIRST_CHANNEL = np.tile(np.array([255, 0, 0], np.uint8), 1024)
 
 
 class Layout(NamedTuple):
@@ -86,13 +87,7 @@ class Store:
                 block = block.moved_to(rows)
         if layout.flip:
             with self._filling(layout.row_of(at, 1), block.records) as mirrored:
-                if layout.channels_first:
-                    # A line of 32 bytes is reversed fastest as four words, each with swapped bytes.
-                    mirrored.view(">u8").reshape(-1, 4)[:] = rows.view("<u8").reshape(-1, 4)[
-                        :, ::-1
-                    ]
-                else:
-                    copy_images(rows.reshape(-1, *IMAGE_SHAPE)[:, :, ::-1], mirrored)
+                _mirror(rows, mirrored, layout.channels_first)
         return block
 
     def rows(self) -> Bytes:
@@ -114,3 +109,17 @@ class Store:
         yield rows
         # Through the map, a full disk would be a crash and not an error.
         self._file.write_at(row * IMAGE_BYTES, rows.data)
+
+
+def _mirror(rows: Bytes, mirrored: Bytes, channels_first: bool) -> None:
+    """Flip the images from left to right, twice as fast as a copy of `images[:, :, ::-1]`."""
+    # Reversing the words of a line, and the bytes of each word, reverses the line's bytes.
+    lines = (-1, 4 if channels_first else 12)
+    mirrored.view(">u8").reshape(lines)[:] = rows.view("<u8").reshape(lines)[:, ::-1]
+    if not channels_first:
+        # That turned each pixel from RGB to BGR. An XOR swap puts red and blue back.
+        first, third = mirrored[:, :-2], mirrored[:, 2:]
+        difference = first ^ third
+        difference &= _FIRST_CHANNEL[:-2]
+        first ^= difference
+        third ^= difference

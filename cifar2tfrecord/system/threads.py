@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 
 THREADS = min(8, os.cpu_count() or 1)
 
-_JOBS_AHEAD = 2
+_JOBS_AHEAD = 4
 _RECORDS_PER_THREAD = 2_000
 _MIN_RECORDS_PER_PART = 100  # On smaller parts, threads spend more time in waiting for each other.
 
