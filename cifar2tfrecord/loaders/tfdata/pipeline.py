@@ -105,7 +105,9 @@ def _batches(request: Request, feed: Feed, sampler: Sampler, is_seeded: bool) ->
         return gather(*tf.unstack(draw if is_even else draw[:, :size]))
 
     start = np.int64(0), tf.zeros([steps, 4, width], tf.int64)
-    draws = step_tokens(steps, is_seeded).scan(start, as_written(next_step))
+    # With this executor `cond` stays one operation, so the other steps skip its branch at no cost.
+    with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
+        draws = step_tokens(steps, is_seeded).scan(start, as_written(next_step))
     if not len(sampler):  # The one batch was short, and is dropped.
         draws = draws.take(0)
     return draws.map(as_written(batch), _BATCHES_AHEAD, deterministic=True).prefetch(_BATCHES_AHEAD)
