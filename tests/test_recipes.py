@@ -232,6 +232,39 @@ torch.save((len(batches), model.module.state_dict()), f"rank-{part[0]}.pt")
     assert (logits.argmax(1).numpy() == labels).mean() > 0.13
 
 
+IN_A_DATA_LOADER = """
+import itertools
+import torch
+from cifar2tfrecord import load_batches
+
+class Shared(torch.utils.data.IterableDataset):
+    def __init__(self):
+        self.batches = load_batches("out", batch_size=100, shuffle=True, with_index=True, seed=1)
+
+    def __iter__(self):
+        worker = torch.utils.data.get_worker_info()
+        return itertools.islice(self.batches, worker.id, None, worker.num_workers)
+
+def two_orders(**options):
+    torch.manual_seed(0)
+    loader = torch.utils.data.DataLoader(Shared(), batch_size=None, num_workers=2, **options)
+    return [torch.cat([batch["index"] for batch in loader]).tolist() for _ in range(2)]
+
+if __name__ == "__main__":
+    for options in {}, {"persistent_workers": True}, {"multiprocessing_context": "spawn"}:
+        first, second = two_orders(**options)
+        assert first != second
+        assert sorted(first) == sorted(second) == list(range(len(first)))
+        assert two_orders(**options) == [first, second]
+"""
+
+
+@pytest.mark.frameworks
+def test_each_pass_of_a_data_loader_has_its_own_epoch(shards):
+    Path("loader.py").write_text(IN_A_DATA_LOADER)
+    assert subprocess.run([sys.executable, "loader.py"], timeout=600).returncode == 0
+
+
 @pytest.mark.frameworks
 def test_torchvision(shards):
     printed = samples.run_python(

@@ -1,5 +1,6 @@
 """Training batches as NumPy arrays, for any framework."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -78,7 +79,7 @@ class Batches:
 
     def __iter__(self) -> Iterator[Any]:
         self._next_epoch += 1
-        return self.epoch(self._next_epoch - 1)
+        return self.epoch(self._next_epoch - 1 + _data_loader_pass())
 
     def epoch(self, epoch: int, step: int = 0) -> Iterator[Any]:
         """The batches of any `epoch`, from any `step` on. This does not count as a pass."""
@@ -129,3 +130,13 @@ class Batches:
         if self._feed.one_hot:
             return dense_to_one_hot(labels, len(self.class_names))
         return labels.astype(np.int64)
+
+
+def _data_loader_pass() -> int:
+    """In a worker of PyTorch's DataLoader, a number for the loader's pass. Elsewhere it is 0.
+
+    The loader makes a new copy of `Batches` for every pass, so each would serve the same epoch.
+    """
+    torch_data = sys.modules.get("torch.utils.data")
+    worker = torch_data and torch_data.get_worker_info()
+    return (worker.seed - worker.id) % 2**32 if worker else 0
