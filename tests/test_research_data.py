@@ -101,3 +101,13 @@ def test_derived_sets_raise_no_false_alarm(sound, tmp_path):
                 source[split] = images, labels = images.astype(np.uint8), labels
         convert(source, tmp_path / "out", shards=rng.integers(1, 9), overwrite=True)
         assert samples.findings(verify(tmp_path / "out", source=source)) == ""
+
+
+THIRDS = [ROWS % 3 == 0, COLUMNS % 3 != 1, (ROWS + COLUMNS) % 3 == 0, ROWS * COLUMNS % 3 == 0]
+
+
+@pytest.mark.parametrize("hidden", THIRDS)
+@pytest.mark.parametrize("colour", [0, 255])
+def test_a_mask_on_every_third_line_is_not_taken_for_scrambling(sound, hidden, colour):
+    images = np.where(hidden[..., None], colour, sound[0][:300]).astype(np.uint8)
+    assert np.array_equal(load_arrays((images, sound[1][:300]))[0], images)

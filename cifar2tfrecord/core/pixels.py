@@ -24,24 +24,39 @@ _FAR = (13, 11)  # rows and columns
 
 
 def roughness(pixels: Bytes) -> Roughness:
-    """The step is the mean difference between neighbouring pixels. The grain is the larger of the
-    steps across and down, as a share of the difference between pixels that are far apart.
+    """Measure each image in each of the three orders.
+
+    The step is the mean difference between neighbouring pixels. The grain compares the larger of
+    the steps across and down with the difference between pixels that are far apart.
     """
-    readings = pixels.take(_readings(), axis=1).astype(np.int16)
+    images = pixels.take(_orders(), axis=1).astype(np.int16)
+    across, down = (
+        _by_position(_differences(images, 0, 1)),
+        _by_position(_differences(images, 1, 0)),
+    )
+    far = _differences(images, *_FAR).mean(axis=(2, 3))
+    red, green, blue = (images[..., channel::3] for channel in range(3))
 
-    def mean_difference(rows: int, columns: int) -> NDArray[np.float64]:
-        """Between pixels that are so far apart."""
-        steps = (
-            readings[:, :, rows:, 3 * columns :] - readings[:, :, : 32 - rows, : 96 - 3 * columns]
-        )
-        total = np.abs(steps, out=steps).sum(axis=(2, 3), dtype=np.int32)
-        return np.asarray(total / steps[0, 0].size)
-
-    across, down, far = mean_difference(0, 1), mean_difference(1, 0), mean_difference(*_FAR)
-    red, green, blue = (readings[..., channel::3] for channel in range(3))
+    # A wrong order compares pixels that are three apart, and so hides a mask on every third line.
+    # To be fair to the right order, the step is taken at the position where it is smallest.
+    step = (across.min(axis=2) + down.min(axis=2)) / 2
+    grain = np.maximum(across.mean(axis=2), down.mean(axis=2)) / np.maximum(far, _FAINT)
     is_grey = ((red == green) & (green == blue)).all(axis=(2, 3))
-    grain = np.maximum(across, down) / np.maximum(far, _FAINT)
-    return np.stack([(across + down) / 2, grain, is_grey], axis=-1).astype(np.float32)
+    return np.stack([step, grain, is_grey], axis=-1).astype(np.float32)
+
+
+def _differences(images: NDArray[np.int16], rows: int, columns: int) -> NDArray[np.int16]:
+    """Compare each pixel with the one that is so many rows down and columns across."""
+    moved = images[:, :, rows:, 3 * columns :]
+    return abs(moved - images[:, :, : 32 - rows, : 96 - 3 * columns])
+
+
+def _by_position(differences: NDArray[np.int16]) -> NDArray[np.float64]:
+    """Cut the image into 10 by 10 tiles, and average over them at each of a tile's 9 positions."""
+    count = len(differences)
+    rows = differences[:, :, :30, :90].reshape(count, 3, 10, 3, 90).sum(axis=2, dtype=np.int16)
+    sums = rows.reshape(count, 3, 3, 10, 3, 3).sum(axis=3).sum(axis=-1)
+    return np.asarray(sums.reshape(count, 3, 9) / 300)
 
 
 def looks_better(scores: Roughness, reading: int, than: int) -> bool:
@@ -58,7 +73,7 @@ def looks_better(scores: Roughness, reading: int, than: int) -> bool:
 
 
 @cache
-def _readings() -> Places:
+def _orders() -> Places:
     """Where each byte of a picture is: as read, if it is planes, and if it was taken for planes."""
     as_read = np.arange(IMAGE_BYTES)
     as_planes = as_read.reshape(3, -1).T.ravel()
