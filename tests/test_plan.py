@@ -400,6 +400,15 @@ def test_class_folders_and_numbered_labels_need_names(saved, out):
     assert load_arrays(out)[1].tolist() == [2, 3]
 
 
+@pytest.mark.parametrize("other", ["sea_cats", "sea cat", "SeaCat"])
+def test_a_class_that_is_spelt_in_two_ways_is_refused_unless_both_are_named(saved, out, other):
+    folder = saved(classes("train/sea_cat", "train/dog", f"test/{other}", "test/dog"))
+    with refused(f"test: has the class {other}, and .*train has sea_cat"):
+        convert(folder, out)
+    convert(folder, out, class_names=["dog", "sea_cat", other])
+    assert load_arrays(out, "test")[1].tolist() == [0, 2]
+
+
 @pytest.mark.parametrize("others", [["Cat"], ["3"], ["Cat", "dog"]])
 def test_splits_whose_classes_disagree_need_names(saved, out, others):
     folder = saved(classes("train/cat", "train/dog", *(f"test/{name}" for name in others)))

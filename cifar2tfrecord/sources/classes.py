@@ -1,5 +1,6 @@
 """Read class names, and give all the parts one list of them, matched by name."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
@@ -193,20 +194,25 @@ def _labels(folders: set[str], names: list[str]) -> dict[str, int | None]:
 
 
 def _refuse_unrelated(parts: Sequence[Part], key: str) -> None:
-    """Where only the folders name the classes, they must look like one set of classes."""
-    first = set(parts[0].folder_names[key])
-    spellings: dict[str, str] = {}
+    """Where only the folders name the classes, the splits must look like one set of classes."""
     hint = f"if that is meant, name all the classes {_how_to_name()}"
-    for part in parts:
+    first = parts[0].folder_names[key]
+    spellings = {_plain_spelling(name): name for name in first}
+    for part in parts[1:]:
         folders = part.folder_names[key]
-        if first.isdisjoint(folders):
+        if set(first).isdisjoint(folders):
             message = f"has the classes {listed(folders)}, and {parts[0].name} has none of them"
             raise CifarError(message, hint, part.name)
         for name in folders:
-            if name.lower() in spellings and name not in first:
-                message = f"has the class {name}, and {parts[0].name} has {spellings[name.lower()]}"
-                raise CifarError(message, "spell the two folders alike", part.name)
-        spellings = spellings or {name.lower(): name for name in first}
+            similar = spellings.get(_plain_spelling(name))
+            if similar and name not in first:
+                message = f"has the class {name}, and {parts[0].name} has {similar}"
+                raise CifarError(message, f"spell the two folders alike or, {hint}", part.name)
+
+
+def _plain_spelling(name: str) -> str:
+    """Leave out what people vary between splits: case, spaces, dashes and a plural's s."""
+    return re.sub(r"(?<=[a-z])[ _-]|(?<=[a-z]{2})s$", "", name.lower())
 
 
 def _how_to_name() -> str:
