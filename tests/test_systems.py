@@ -10,7 +10,7 @@ import threading
 import pytest
 
 from cifar2tfrecord import convert, verify
-from cifar2tfrecord.system import locking
+from cifar2tfrecord.system import disk
 from samples import contents, refused, shards
 
 LEASE = ".cifar2tfrecord-lock-lease"
@@ -26,7 +26,7 @@ def failing_with(number):
 
 @pytest.fixture(params=[errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOSYS, 524])
 def no_flock(request, monkeypatch):
-    monkeypatch.setattr(locking, "LEASE_SECONDS", 0.6)
+    monkeypatch.setattr(disk, "LEASE_SECONDS", 0.6)
     monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", failing_with(request.param))
 
 
@@ -45,7 +45,7 @@ def test_without_flock_two_runs_still_exclude_each_other(no_flock, source, out, 
 STOPPED = """
 import fcntl, os, signal, sys
 from cifar2tfrecord import convert
-from cifar2tfrecord.system import locking
+from cifar2tfrecord.system import disk
 
 def refuse(*_):
     raise OSError(524, "no locks")
@@ -54,7 +54,7 @@ def stop(done, total):
     if done == total:
         os.kill(os.getpid(), int(sys.argv[3]))
 
-fcntl.flock, locking.LEASE_SECONDS = refuse, 0.6
+fcntl.flock, disk.LEASE_SECONDS = refuse, 0.6
 convert(sys.argv[1], sys.argv[2], shards=1, overwrite=True, progress=stop)
 """
 

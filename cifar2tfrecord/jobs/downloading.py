@@ -10,9 +10,8 @@ from ..core.arguments import AnyPath, local_path, one_of
 from ..core.errors import CifarError, errors_about
 from ..core.messages import command, option_name
 from ..records import compression
-from ..system.disk import created, sync_file
+from ..system.disk import created, locked, sync_file
 from ..system.fetching import Expected, WrongContent, fetch
-from ..system.locking import locked
 from ..system.storage import File
 from ..system.threads import Progress, checked_progress
 

@@ -7,17 +7,17 @@ copy, so the swap is never undone. If it stops, the next run finishes it.
 
 import os
 import shutil
+import signal
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ..core.errors import CifarError, errors_about
 from ..core.messages import listed
 from ..core.names import STANDARD_SPLITS
 from ..records import compression
-from ..system.disk import created, sync_folder, write_synced
-from ..system.locking import locked
-from ..system.signals import postponed_signals
+from ..system.disk import created, locked, sync_folder, write_synced
 from ..system.storage import File
 from . import manifest as manifests
 from .manifest import SHARD_NAME, Manifest, digest_of
@@ -26,6 +26,8 @@ STAGE = ".cifar2tfrecord-staging"
 LOCK = ".cifar2tfrecord-lock"
 
 _UNFINISHED_MANIFEST = "unfinished.json"
+
+_STOPPING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")  # No system has all four.
 
 
 class Output:
@@ -192,3 +194,20 @@ def _refuse_if_open(path: Path) -> None:
     except PermissionError as error:
         message = f"cannot be replaced, probably as another program has it open ({error.strerror})"
         raise CifarError(message, "close it and try again; nothing changed", str(path)) from error
+
+
+@contextmanager
+def postponed_signals() -> Iterator[None]:
+    arrived: list[int] = []
+    try:
+        with ExitStack() as handlers:
+            # Python lets only the main thread set handlers, and interrupts no other thread.
+            for name in _STOPPING if threading.current_thread() is threading.main_thread() else ():
+                number = getattr(signal, name, None)
+                if number and (handler := signal.getsignal(number)) is not None:
+                    handlers.callback(signal.signal, number, handler)
+                    signal.signal(number, lambda number, _: arrived.append(number))
+            yield
+    finally:
+        for number in arrived:
+            signal.raise_signal(number)

@@ -1,11 +1,13 @@
-"""Write files so that they survive a power loss, and errors are never lost."""
+"""Write to a disk safely: sync what is written, and lock out a second run."""
 
 import errno
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+import filelock
 
 from ..core.errors import CifarError, errors_about
 
@@ -16,6 +18,8 @@ _SYNC_THREADS = 4
 
 # How mounts say that they do not have an operation. 524 is the kernel's own ENOTSUPP.
 UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, 524)
+
+LEASE_SECONDS = 15.0
 
 
 def write_synced(path: Path, chunks: Chunks) -> None:
@@ -83,3 +87,36 @@ def _sync(path: Path, flags: int) -> None:
             raise
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def locked(path: Path, busy: CifarError) -> Iterator[None]:
+    """Hold the lock file `path`, or raise `busy`."""
+    with ExitStack() as held:
+        try:
+            try:
+                held.enter_context(_system_lock(path))
+            except OSError as error:
+                if error.errno not in (errno.ENOLCK, *UNSUPPORTED):
+                    raise
+                path.unlink(missing_ok=True)
+                held.enter_context(_lease(f"{path}-lease"))
+        except filelock.Timeout:
+            raise busy from None
+        yield
+
+
+@contextmanager
+def _system_lock(path: Path) -> Iterator[None]:
+    """The operating system releases this lock if we are killed."""
+    with filelock.FileLock(path, timeout=0, fallback_to_soft=False):
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows refuses, and there filelock removes it afterwards.
+                path.unlink()
+
+
+def _lease(path: str) -> "filelock.SoftFileLease":  # In quotes, as it is slow to import.
+    """A lock file that its holder keeps renewing. We wait long enough to see a renewal."""
+    return filelock.SoftFileLease(path, lease_duration=LEASE_SECONDS, timeout=1.5 * LEASE_SECONDS)
