@@ -11,7 +11,7 @@ from ..core.dataset import Choices, Part
 from ..core.errors import CifarError, OnFault, errors_about, fail
 from ..core.messages import counted
 from ..records import compression, filetypes, framing
-from ..records.decoding import Decoder
+from ..records.examples import Decoder
 from ..records.schemas import Schema, our_schema, schema_of
 from ..system.storage import CHUNK_BYTES, File, Storage
 from .manifest import Digest, Entry, Manifest

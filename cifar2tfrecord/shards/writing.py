@@ -11,7 +11,7 @@ from ..core.block import Block, Places
 from ..core.dataset import Dataset, Part
 from ..core.holdout import Subset
 from ..records import compression
-from ..records.encoding import encode
+from ..records.examples import encode
 from ..system.disk import Chunks, Write
 from ..system.threads import THREADS, ThreadPool, even_edges
 from .manifest import Digest, Entry, shard_name
