@@ -19,10 +19,9 @@ from ..core.holdout import derive
 from ..core.messages import option, option_name
 from ..core.names import MAX_SHARDS, VALIDATION
 from ..shards import manifest as manifests
-from ..shards import sidecars
 from ..shards.manifest import Manifest
 from ..shards.publishing import writing_to
-from ..shards.writing import Writer
+from ..shards.writing import Writer, index_files, tfds_files
 from ..sources.classes import given_names
 from ..sources.opening import Source, inputs_of, open_dataset
 from ..system.disk import syncing_behind
@@ -142,10 +141,10 @@ def convert(
             )
             refuse_faults(evidence, dataset.choices.allow)
             names = dataset.all_classes(hashes.labels for hashes in evidence.splits.values())
-            extras = {} if gzip else sidecars.tfds_files(names, splits, stage)
+            extras = {} if gzip else tfds_files(names, splits, stage)
             if index:
                 files = (entry.file for entries in splits.values() for entry in entries)
-                extras |= sidecars.index_files(stage / file for file in files)
+                extras |= index_files(stage / file for file in files)
             digests = writer.sidecars(extras)
         new = Manifest(names, splits, digests, [], _choices_to_remember(dataset, stratify))
 

@@ -1,20 +1,24 @@
-"""Write the splits of a data set as shards, several at once."""
+"""Write the splits of a data set as shards, with the files that other readers need beside them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ..core.block import Block, Places
+from ..core.block import IMAGE, IMAGE_SHAPE, LABEL, Block, ClassNames, Places
 from ..core.dataset import Dataset, Part
 from ..core.holdout import Subset
-from ..records import compression
+from ..records import compression, framing
 from ..records.examples import encode
 from ..system.disk import Chunks, Write
+from ..system.storage import File
 from ..system.threads import THREADS, ThreadPool, even_edges
-from .manifest import Digest, Entry, shard_name
+from .manifest import Digest, Entry, json_bytes, shard_name
+from .reading import Shard
+
+_FEATURES = "tensorflow_datasets.core.features"
 
 
 class _Run(NamedTuple):
@@ -108,3 +112,61 @@ def _plan(split: str, subset: Subset, shards: int, gzip: bool) -> Iterator[_Run]
             for number in range(first, stop)
         }
         yield _Run(split, Subset(subset.origin, subset.places[edges[first] : edges[stop]]), counts)
+
+
+def tfds_files(
+    class_names: ClassNames, splits: dict[str, list[Entry]], stage: Path
+) -> dict[str, Chunks]:
+    """What `tfds.builder_from_directory` reads, by file name. It cannot read gzip shards."""
+    info = {
+        "name": f"cifar{len(class_names[LABEL])}_local",
+        "version": "1.0.0",
+        "fileFormat": "tfrecord",
+        "supervisedKeys": {"tuple": {"items": [{"featureKey": IMAGE}, {"featureKey": LABEL}]}},
+        "splits": [
+            {
+                "name": split,
+                "numBytes": str(sum(_payload_bytes(entry, stage) for entry in entries)),
+                "shardLengths": [str(entry.records) for entry in entries],
+                "filepathTemplate": "{SPLIT}-{SHARD_X_OF_Y}.tfrecords",
+            }
+            for split, entries in splits.items()
+        ],
+    }
+    shape = {"dimensions": [str(length) for length in IMAGE_SHAPE]}
+    features = {
+        IMAGE: {
+            "pythonClassName": f"{_FEATURES}.tensor_feature.Tensor",
+            "tensor": {"shape": shape, "dtype": "uint8", "encoding": "bytes"},
+        }
+    }
+    files = {}
+    for key, names in class_names.items():
+        features[key] = {
+            "pythonClassName": f"{_FEATURES}.class_label_feature.ClassLabel",
+            "classLabel": {"numClasses": str(len(names))},
+        }
+        files[f"{key}.labels.txt"] = "".join(f"{name}\n" for name in names).encode(errors="replace")
+    description = {
+        "pythonClassName": f"{_FEATURES}.features_dict.FeaturesDict",
+        "featuresDict": {"features": features},
+    }
+    files |= {"dataset_info.json": json_bytes(info), "features.json": json_bytes(description)}
+    return {name: [content] for name, content in files.items()}
+
+
+def _payload_bytes(entry: Entry, stage: Path) -> int:
+    """From this TFDS decides whether to cache a split."""
+    return (stage / entry.file).stat().st_size - entry.records * (framing.HEADER + framing.FOOTER)
+
+
+def index_files(shards: Iterable[Path]) -> dict[str, Chunks]:
+    """The indexes go into a subfolder, where a `train-*` pattern cannot match them."""
+    return {f"index/{shard.name}.idx": _index_lines(shard) for shard in shards}
+
+
+def _index_lines(shard: Path) -> Iterator[bytes]:
+    """The offset and the framed size of each record."""
+    for records in Shard(File(str(shard))).framed():
+        sizes = (records.sizes + framing.HEADER + framing.FOOTER).tolist()
+        yield b"".join(b"%d %d\n" % line for line in zip(records.offsets(), sizes, strict=True))
