@@ -89,12 +89,11 @@ def expected(tmp_path_factory):
 def serve(monkeypatch):
     """Makes a loopback server both hosts, and the given bytes the official archives."""
     from cifar2tfrecord.jobs import downloading
-    from cifar2tfrecord.system import fetching
 
     server = Host()
-    monkeypatch.setattr(fetching, "BACK_OFF_SECONDS", 0)
-    for edition in downloading.HOMES:
-        monkeypatch.setitem(downloading.HOMES, edition, f"{server.url}/{edition}/")
+    monkeypatch.setattr(downloading, "BACK_OFF_SECONDS", 0)
+    for edition in downloading.HOSTS:
+        monkeypatch.setitem(downloading.HOSTS, edition, f"{server.url}/{edition}/")
 
     def start(archive):
         server.archive = archive

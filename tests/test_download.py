@@ -93,8 +93,8 @@ def test_a_busy_server_is_given_the_time_that_it_asks_for(host, out, monkeypatch
 KILLED = """
 import sys
 from cifar2tfrecord import download
-from cifar2tfrecord.system import fetching
-fetching.BACK_OFF_SECONDS = 0
+from cifar2tfrecord.jobs import downloading
+downloading.BACK_OFF_SECONDS = 0
 download("cifar10", sys.argv[1], url=sys.argv[2])
 """
 

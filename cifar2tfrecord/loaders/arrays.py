@@ -1,4 +1,4 @@
-"""Load whole splits as NumPy arrays: by themselves, or behind the classic `next_batch` interface."""
+"""Load whole splits as NumPy arrays, and serve them through the classic tutorials' interface."""
 
 from collections.abc import Iterable
 
