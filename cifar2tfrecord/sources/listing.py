@@ -14,7 +14,6 @@ from ..shards import manifest as manifests
 from ..system.scratch import Scratch
 from ..system.storage import LOCAL, File, absent
 from . import formats
-from .archives import unpack
 from .classes import NAMES_FILES
 from .contents import READABLE, Content, Folder, Images, Why, home_of, images_in, one_by_one, unused
 from .formats import pictures, tfrecords
@@ -52,7 +51,7 @@ def list_paths(paths: Sequence[File], scratch: Scratch, wanted: Wanted) -> Itera
         if is_manifest:
             path = File(path.folder or ".", path.storage)
         name = _ARCHIVE_SUFFIX.sub("", os.path.basename(os.path.abspath(path.path)))
-        top = path if path.storage.is_folder(path.path) else unpack(path, scratch)
+        top = path if path.storage.is_folder(path.path) else _unpack(path, scratch)
         yield Listing(_search(top, (name,), scratch, "only shards" if is_manifest else wanted), top)
     if named:
         yield Listing(_identify_named([*named], scratch, wanted))
@@ -190,7 +189,7 @@ def _look_into(
             is_checkpoint = kind in (filetypes.PYTORCH, filetypes.PICKLE)  # as in resnet.pth.tar
             return [other if is_checkpoint else other._replace(why=Why.BROKEN)]
         try:
-            top = unpack(file, scratch)
+            top = _unpack(file, scratch)
         except CifarError as fault:
             why = Why.BROKEN if fault.hint == REFETCH else Why.UNUSABLE
             return [unused(why, file, folder, fault.message, fault.hint)]
@@ -241,3 +240,9 @@ def _folder(place: File, steps: tuple[str, ...], names: list[str]) -> Folder:
     folder = Folder(place.path, place.storage, steps, others, joined)
     is_ours = manifests.NAME in others and manifests.is_ours(folder.file(manifests.NAME))
     return folder._replace(has_manifest=is_ours)
+
+
+def _unpack(archive: File, scratch: Scratch) -> File:
+    from .archives import unpack
+
+    return unpack(archive, scratch)

@@ -12,7 +12,6 @@ from ...core.errors import REFETCH, CifarError, errors_about
 from ...core.names import natural_order
 from ...system.scratch import Scratch
 from ...system.storage import File
-from ..archives import unpack
 from ..contents import Content, Folder, Unused, Why, one_by_one
 from .arrays import StoredArray
 from .pairing import NamedArray, pair_in_file, pair_loose
@@ -54,7 +53,7 @@ def _loose(file: File) -> NamedArray:
 
 def _members(file: File, scratch: Scratch) -> list[NamedArray]:
     """Only the headers are read now, so a model's weights are never unpacked."""
-    from ..archives.zips import opened
+    from ..archives import open_zip, unpack
 
     unpacked = cache(partial(unpack, file, scratch))
 
@@ -62,7 +61,7 @@ def _members(file: File, scratch: Scratch) -> list[NamedArray]:
         return unpacked().storage.open(path)
 
     arrays = []
-    with opened(file) as zipped:
+    with open_zip(file) as zipped:
         for info in sorted(zipped.infolist(), key=lambda info: natural_order(info.filename)):
             if info.filename.lower().endswith(".npy") and "/" not in info.filename:
                 path = f"{file.path}/{info.filename}"
