@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from ...core.arguments import GivenNames, PixelOrder
-from ...core.block import LABEL
+from ...core.block import IMAGE, IMAGE_BYTES, IMAGE_SHAPE, LABEL
 from ...sources.opening import Source
-from ..feed import Request
+from ..feed import Request, Scaling
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -82,12 +82,23 @@ def read_and_decode(
     `label` is "label", or "coarse_label" for the superclasses of CIFAR-100.
     """
     _import_tensorflow()
-    from .parsing import parse
+    import tensorflow as tf
 
-    return parse(serialized, label)
+    serialized = tf.convert_to_tensor(serialized, tf.string)
+    features = {
+        IMAGE: tf.io.FixedLenFeature([], tf.string),
+        label: tf.io.FixedLenFeature([], tf.int64),
+    }
+    example = tf.io.parse_example(serialized, features)
+    pixels = tf.io.decode_raw(example[IMAGE], tf.uint8)
+    pixels = tf.ensure_shape(pixels, serialized.shape.concatenate([IMAGE_BYTES]), name=IMAGE)
+    image = tf.reshape(pixels, tf.concat([tf.shape(serialized), IMAGE_SHAPE], axis=0))
+    image.set_shape(serialized.shape.concatenate(IMAGE_SHAPE))
+    return Scaling().apply(tf.cast(image, tf.float32)), tf.cast(example[label], tf.int32)
 
 
-# The mark of tf.autograph.experimental.do_not_convert, which would need the import to apply.
+# tf.autograph.experimental.do_not_convert sets this mark, but using it would import TensorFlow.
+# Without the mark, AutoGraph would rewrite these functions: slower to trace, with the same result.
 for _function in load_dataset, read_and_decode:
     vars(_function)["autograph_info__"] = None
 
