@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import samples
 from cifar2tfrecord import convert, inspect, load_arrays, verify
+from cifar2tfrecord.checks import faults_in
 from cifar2tfrecord.checks.hashing import Evidence, HashedPart, HashedSplit, fingerprints_of
-from cifar2tfrecord.checks.judging import faults_in
 from cifar2tfrecord.checks.official import official_splits, recognise
 from cifar2tfrecord.checks.repeats import count_duplicates
 from cifar2tfrecord.core.dataset import Part

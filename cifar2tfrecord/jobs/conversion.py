@@ -8,8 +8,8 @@ from typing import Literal
 
 import numpy as np
 
+from ..checks import refuse_faults
 from ..checks.hashing import Evidence, Hasher, hash_splits
-from ..checks.judging import refuse_faults
 from ..checks.official import recognise
 from ..core.arguments import AnyPath, GivenNames, PixelOrder, local_path, whole_number
 from ..core.block import LABEL, ClassNames

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..checks import faults_in
 from ..checks.hashing import Evidence, HashedSplit, Hasher
-from ..checks.judging import faults_in
 from ..checks.official import recognise
 from ..checks.repeats import Duplicates, count_duplicates
 from ..core.arguments import AnyPath, PixelOrder, local_path

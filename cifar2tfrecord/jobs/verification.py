@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from ..checks import faults_in
 from ..checks.comparison import Comparison
 from ..checks.hashing import Evidence
-from ..checks.judging import faults_in
 from ..checks.official import Verdict, as_published, has_published_digests, recognise
 from ..checks.scanning import Scan, plan_sets
 from ..core.arguments import CHECKS, Paths, PixelOrder, check_names

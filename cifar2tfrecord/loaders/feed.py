@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..checks import refuse_faults
 from ..checks.hashing import Evidence, Hasher
-from ..checks.judging import refuse_faults
 from ..core.arguments import as_list, one_of, whole_number
 from ..core.block import BLOCK_RECORDS, Block, Bytes
 from ..core.dataset import Dataset, Part
