@@ -18,7 +18,7 @@ from ..sources.contents import Content, Images, Unused, Why
 from ..sources.listing import Listing, list_paths
 from ..sources.plan import Plan, make_plan
 from ..system.scratch import Scratch
-from ..system.storage import File, absent
+from ..system.storage import Location, absent
 from ..system.threads import ThreadPool
 from .hashing import Evidence, Hasher
 
@@ -31,7 +31,7 @@ def plan_sets(
     """A plan for each set of shards, and whether whole folders of it were given."""
     by_split = defaultdict(list)
     for stated, path in dict.fromkeys(paths):
-        file = File(path)
+        file = Location(path)
         if file.storage.is_file(path) or file.storage.is_folder(path):
             by_split[stated].append(file)
         else:

@@ -19,7 +19,7 @@ from ..core.errors import CifarError, errors_about
 from ..core.messages import command, option_name
 from ..records import compression
 from ..system.disk import created, locked, sync_file
-from ..system.storage import File
+from ..system.storage import Location
 from ..system.threads import Progress, checked_progress
 
 TIMEOUT_SECONDS = 60
@@ -151,7 +151,7 @@ def _complete(partial: Path, url: str, sha256: str, progress: Progress | None) -
 def _is_cut_short(path: Path) -> bool:
     """Whether the file is a sound gzip stream that lacks its end."""
     try:
-        for _ in compression.decompress(File(str(path)).chunks(), compression.GZIP):
+        for _ in compression.decompress(Location(str(path)).chunks(), compression.GZIP):
             pass
     except CifarError as error:
         return isinstance(error, compression.CutShort)
@@ -160,7 +160,7 @@ def _is_cut_short(path: Path) -> bool:
 
 def _sha256(path: Path) -> str:
     digest = hashlib.sha256()
-    for chunk in File(str(path)).chunks():
+    for chunk in Location(str(path)).chunks():
         digest.update(chunk)
     return digest.hexdigest()
 

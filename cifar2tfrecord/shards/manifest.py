@@ -12,7 +12,7 @@ from ..core.block import COARSE_LABEL, LABEL, MAX_CLASSES, ClassNames
 from ..core.dataset import Choices
 from ..core.errors import CifarError, errors_about
 from ..core.names import SPLIT_NAME, STANDARD_SPLITS
-from ..system.storage import LOCAL, File, Storage
+from ..system.storage import LOCAL, Location, Storage
 
 NAME = "manifest.json"
 FORMATS = (1, 2)
@@ -80,7 +80,7 @@ def json_bytes(document: object) -> bytes:
 
 def read(folder: str, storage: Storage = LOCAL) -> Manifest | None:
     """The folder's manifest, or None if it has none or another program's."""
-    file = File(storage.join(folder, NAME), storage)
+    file = Location(storage.join(folder, NAME), storage)
     if not storage.is_file(file.path):
         return None
     with errors_about(file.path):
@@ -92,7 +92,7 @@ def read(folder: str, storage: Storage = LOCAL) -> Manifest | None:
             raise CifarError(f"is not a sound manifest: {error}", hint) from None
 
 
-def is_ours(file: File) -> bool:
+def is_ours(file: Location) -> bool:
     """Whether a file of that name starts as ours do, sound or not."""
     with errors_about(file.path):
         return _FORMAT_KEY.encode() in file.head(100)

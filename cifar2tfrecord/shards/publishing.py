@@ -18,7 +18,7 @@ from ..core.messages import listed
 from ..core.names import STANDARD_SPLITS
 from ..records import compression
 from ..system.disk import created, locked, sync_folder, write_synced
-from ..system.storage import File
+from ..system.storage import Location
 from . import manifest as manifests
 from .manifest import SHARD_NAME, Manifest, digest_of
 
@@ -151,7 +151,7 @@ class Output:
         existing, staged = self.folder / name, self.stage / name
         if not existing.is_file() or existing.is_symlink() or not staged.exists():
             return False
-        return File(str(existing)).has_bytes_of(File(str(staged)))
+        return Location(str(existing)).has_bytes_of(Location(str(staged)))
 
 
 @contextmanager
@@ -175,7 +175,7 @@ def writing_to(folder: Path) -> Iterator[Output]:
 def _has_digest(path: Path, digest: str) -> bool:
     if not path.is_file():
         return False
-    chunks = File(str(path)).chunks()
+    chunks = Location(str(path)).chunks()
     try:
         is_gzip = path.suffix == ".gz"
         return digest == digest_of(

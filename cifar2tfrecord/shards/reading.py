@@ -13,7 +13,7 @@ from ..core.messages import counted
 from ..records import compression, filetypes, framing
 from ..records.examples import Decoder
 from ..records.schemas import Schema, our_schema, schema_of
-from ..system.storage import CHUNK_BYTES, File, Storage
+from ..system.storage import CHUNK_BYTES, Location, Storage
 from .manifest import Digest, Entry, Manifest
 
 RECONVERT = "to repair it, convert the original source into this folder again"
@@ -28,7 +28,7 @@ class Shard(Part):
 
     def __init__(
         self,
-        file: File,
+        file: Location,
         schema: Schema | None = None,
         manifest: Manifest | None = None,
         entry: Entry | None = None,
@@ -141,7 +141,7 @@ def shards_of(manifest: Manifest, folder: str, storage: Storage) -> Iterator[tup
     schema = our_schema(manifest.class_names)
     for split, entries in manifest.splits.items():
         for entry in entries:
-            file = File(storage.join(folder, entry.file), storage)
+            file = Location(storage.join(folder, entry.file), storage)
             yield split, Shard(file, schema, manifest, entry)
 
 

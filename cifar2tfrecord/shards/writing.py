@@ -13,7 +13,7 @@ from ..core.holdout import Subset
 from ..records import compression, framing
 from ..records.examples import encode
 from ..system.disk import Chunks, Write
-from ..system.storage import File
+from ..system.storage import Location
 from ..system.threads import THREADS, ThreadPool, even_edges
 from .manifest import Digest, Entry, json_bytes, shard_name
 from .reading import Shard
@@ -167,6 +167,6 @@ def index_files(shards: Iterable[Path]) -> dict[str, Chunks]:
 
 def _index_lines(shard: Path) -> Iterator[bytes]:
     """The offset and the framed size of each record."""
-    for records in Shard(File(str(shard))).framed():
+    for records in Shard(Location(str(shard))).framed():
         sizes = (records.sizes + framing.HEADER + framing.FOOTER).tolist()
         yield b"".join(b"%d %d\n" % line for line in zip(records.offsets(), sizes, strict=True))

@@ -19,7 +19,7 @@ from isal.isal_zlib import crc32
 from ..core.errors import REFETCH, CifarError, errors_about
 from ..records import compression, filetypes
 from ..system.scratch import Extent, Scratch, SharedFile
-from ..system.storage import CHUNK_BYTES, File, Storage
+from ..system.storage import CHUNK_BYTES, Location, Storage
 from ..system.threads import ThreadPool
 
 MAX_MEMBERS = 2_000_000
@@ -44,7 +44,7 @@ Member = Extent | str  # its bytes, or the reason why it cannot be read
 Tree = dict[str, "Member | Tree"]
 
 
-def unpack(archive: File, scratch: Scratch) -> File:
+def unpack(archive: Location, scratch: Scratch) -> Location:
     """Read the archive, and return it as a folder."""
     members = Members(archive)
     with errors_about(archive.path), _reporting_damage():
@@ -52,7 +52,7 @@ def unpack(archive: File, scratch: Scratch) -> File:
             _read_zip(archive, members, scratch)
         else:
             _read_tar(archive, members, scratch)
-    return File(archive.path, members)
+    return Location(archive.path, members)
 
 
 @contextmanager
@@ -66,7 +66,7 @@ def _reporting_damage() -> Iterator[None]:
 class Members(Storage):
     """The files of an archive. Their paths start with the path of the archive itself."""
 
-    def __init__(self, archive: File) -> None:
+    def __init__(self, archive: Location) -> None:
         self._root = archive.path
         self._tree: Tree = {}
         self._count = 0
@@ -144,7 +144,7 @@ def _steps(name: str) -> list[str]:
     return [step for step in re.split(r"[/\\]", name) if step not in ("", ".", "..")]
 
 
-def _read_tar(archive: File, members: Members, scratch: Scratch) -> None:
+def _read_tar(archive: Location, members: Members, scratch: Scratch) -> None:
     """A plain tar is read where it lies, and a gzipped one is inflated into the scratch file."""
     stream = scratch.enter_context(archive.open())
     if compression.wrapping(archive.head(3)) != compression.GZIP:
@@ -207,14 +207,14 @@ class _ForwardOnly:
 
 
 @contextmanager
-def open_zip(archive: File) -> Iterator[zipfile.ZipFile]:
+def open_zip(archive: Location) -> Iterator[zipfile.ZipFile]:
     with _reporting_damage(), archive.open() as stream, zipfile.ZipFile(stream) as zipped:
         for info in zipped.infolist():
             _check_entry(info)
         yield zipped
 
 
-def _read_zip(archive: File, members: Members, scratch: Scratch) -> None:
+def _read_zip(archive: Location, members: Members, scratch: Scratch) -> None:
     """Large members are inflated side by side, and by ISA-L, which zipfile cannot do."""
     pool, large = ThreadPool(), []
     with open_zip(archive) as zipped, archive.open() as stream:

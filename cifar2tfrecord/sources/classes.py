@@ -12,7 +12,7 @@ from ..core.errors import CifarError, errors_about
 from ..core.messages import in_python, listed
 from ..core.names import natural_order
 from ..records import filetypes
-from ..system.storage import File
+from ..system.storage import Location
 from . import unpickling
 from .contents import Names
 
@@ -29,7 +29,7 @@ _PICKLE_FIELDS = {LABEL: ("fine_label_names", "label_names"), COARSE_LABEL: ("co
 GIVEN = "class_names"
 
 
-def names_among(files: Iterable[File], keys: tuple[str, ...]) -> dict[str, Names]:
+def names_among(files: Iterable[Location], keys: tuple[str, ...]) -> dict[str, Names]:
     """The names of each label in `keys` that has a file among `files`. Later files win."""
     by_name = {file.lower_name: file for file in files}
     if COARSE_LABEL in keys:
@@ -46,7 +46,7 @@ def names_among(files: Iterable[File], keys: tuple[str, ...]) -> dict[str, Names
     return class_names
 
 
-def read_names(file: File, key: str) -> list[str]:
+def read_names(file: Location, key: str) -> list[str]:
     with errors_about(file.path):
         if file.size > MAX_FILE_BYTES:
             raise CifarError(f"the names file has {file.size:,} bytes; the limit is 1 MiB")
@@ -101,7 +101,7 @@ def tidy(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(name.split()))
 
 
-def _in_pickle(file: File, key: str) -> list[str]:
+def _in_pickle(file: Location, key: str) -> list[str]:
     content = unpickling.load(file)
     for field in _PICKLE_FIELDS[key]:
         if isinstance(content.get(field), list):

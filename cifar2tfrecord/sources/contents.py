@@ -8,7 +8,7 @@ from ..core.dataset import Part
 from ..core.errors import CifarError, errors_about
 from ..core.names import TRAIN, is_only_a_split, splits_in, splits_in_file_name, without_split
 from ..shards.reading import Shard
-from ..system.storage import File, Storage
+from ..system.storage import Location, Storage
 
 READABLE = "give CIFAR batches, NumPy, parquet or TFRecord files, or class folders of pictures"
 READ_IT_IN_PYTHON = "read it into arrays in Python, and call convert((images, labels), out)"
@@ -24,11 +24,12 @@ class Folder(NamedTuple):
     is_empty: bool = False
     has_manifest: bool = False
 
-    def file(self, name: str) -> File:
-        return File(self.storage.join(self.path, name), self.storage)
+    def file(self, name: str) -> Location:
+        return Location(self.storage.join(self.path, name), self.storage)
 
-    def as_file(self) -> File:
-        return File(self.path, self.storage)
+    @property
+    def location(self) -> Location:
+        return Location(self.path, self.storage)
 
 
 class Names(NamedTuple):
@@ -40,11 +41,11 @@ class Names(NamedTuple):
 
 class Images(NamedTuple):
     part: Part
-    file: File  # For class folders, it is the folder above them.
+    file: Location  # For class folders, it is the folder above them.
     folder: Folder
     array: str = ""  # the name of the images in their file, if it holds several arrays of them
     split: str | None = None  # if the file's contents or its manifest say so
-    label_files: tuple[File, ...] = ()  # if the labels are not stored with the images
+    label_files: tuple[Location, ...] = ()  # if the labels are not stored with the images
     class_names: Mapping[str, Names] = {}
     is_chosen: bool = True  # False for a shard that belongs with the named ones, and was not named
 
@@ -67,7 +68,7 @@ class Why(Enum):
 class Unused(NamedTuple):
     why: Why
     fault: CifarError  # the reason, and the error to raise if the file may not be ignored
-    file: File
+    file: Location
     folder: Folder
     array: str = ""
     split: str | None = None
@@ -85,7 +86,7 @@ def unused_in(contents: Iterable[Content]) -> list[Unused]:
 
 
 def title_of(content: Content) -> str:
-    is_folder = content.file == content.folder.as_file()
+    is_folder = content.file == content.folder.location
     return content.folder.steps[-1] if is_folder else content.file.name
 
 
@@ -112,12 +113,14 @@ def named_splits(content: Content, shared: set[str], top_counts: bool = True) ->
     return found
 
 
-def unused(why: Why, file: File, folder: Folder, reason: str, hint: str | None = None) -> Unused:
+def unused(
+    why: Why, file: Location, folder: Folder, reason: str, hint: str | None = None
+) -> Unused:
     return Unused(why, CifarError(reason, hint, file.path), file, folder)
 
 
 def one_by_one(
-    files: Iterable[File], folder: Folder, read: Callable[[File], Iterable[Content]]
+    files: Iterable[Location], folder: Folder, read: Callable[[Location], Iterable[Content]]
 ) -> Iterator[Content]:
     """A file that fails to open is broken, and the plan decides what follows from that."""
     for file in files:

@@ -12,7 +12,7 @@ from ..core.names import names_something_else, natural_order, original_of, split
 from ..records import filetypes
 from ..shards import manifest as manifests
 from ..system.scratch import Scratch
-from ..system.storage import LOCAL, File, absent
+from ..system.storage import LOCAL, Location, absent
 from . import formats
 from .classes import NAMES_FILES
 from .contents import READABLE, Content, Folder, Images, Why, home_of, images_in, one_by_one, unused
@@ -32,12 +32,12 @@ _SKIPPED_FOLDERS = ("__macosx", "$recycle.bin", "@eadir", "lost+found", "site-pa
 
 class Listing(NamedTuple):
     contents: list[Content]
-    searched: File | None = None  # the folder or archive, unless the user named the files
+    searched: Location | None = None  # the folder or archive, unless the user named the files
 
 
-def list_paths(paths: Sequence[File], scratch: Scratch, wanted: Wanted) -> Iterator[Listing]:
+def list_paths(paths: Sequence[Location], scratch: Scratch, wanted: Wanted) -> Iterator[Listing]:
     """A listing for each folder or archive, and one for each run of files, in the order given."""
-    named: dict[File, None] = {}
+    named: dict[Location, None] = {}
     for path in _without_companions(paths):
         if path in named:
             raise named_twice(path.path)
@@ -49,7 +49,7 @@ def list_paths(paths: Sequence[File], scratch: Scratch, wanted: Wanted) -> Itera
             yield Listing(_identify_named([*named], scratch, wanted))
             named.clear()
         if is_manifest:
-            path = File(path.folder or ".", path.storage)
+            path = Location(path.folder or ".", path.storage)
         name = _ARCHIVE_SUFFIX.sub("", os.path.basename(os.path.abspath(path.path)))
         top = path if path.storage.is_folder(path.path) else _unpack(path, scratch)
         yield Listing(_search(top, (name,), scratch, "only shards" if is_manifest else wanted), top)
@@ -61,7 +61,7 @@ def named_twice(path: str) -> CifarError:
     return CifarError("is named twice, which would repeat its records", "name it once", path)
 
 
-def nothing_in(top: File, wanted: Wanted) -> CifarError:
+def nothing_in(top: Location, wanted: Wanted) -> CifarError:
     names = sorted(name for some in top.storage.listing(top.path) for name in some)
     if wanted == "only shards":
         hint = "give the folder that convert wrote"
@@ -70,7 +70,7 @@ def nothing_in(top: File, wanted: Wanted) -> CifarError:
     return CifarError(message, READABLE, top.path)
 
 
-def _without_companions(paths: Sequence[File]) -> list[File]:
+def _without_companions(paths: Sequence[Location]) -> list[Location]:
     """A shell's `*` also brings the class names, the readme and the files beside our shards."""
     with_shards = {path.folder for path in paths if manifests.SHARD_NAME.fullmatch(path.name)}
     kept = []
@@ -91,7 +91,7 @@ def _without_companions(paths: Sequence[File]) -> list[File]:
     return kept
 
 
-def _identify_named(files: list[File], scratch: Scratch, wanted: Wanted) -> list[Content]:
+def _identify_named(files: list[Location], scratch: Scratch, wanted: Wanted) -> list[Content]:
     by_folder = defaultdict(list)
     for file in files:
         by_folder[file.folder, file.storage].append(file)
@@ -99,7 +99,7 @@ def _identify_named(files: list[File], scratch: Scratch, wanted: Wanted) -> list
     for (path, storage), some in by_folder.items():
         with errors_about(path or "."):
             folder = _folder(
-                File(path, storage), (os.path.basename(path),), storage.listing(path)[1]
+                Location(path, storage), (os.path.basename(path),), storage.listing(path)[1]
             )
         if wanted == "only shards":
             contents += tfrecords.find(some, folder, scratch, named=files)
@@ -112,11 +112,11 @@ def _identify_named(files: list[File], scratch: Scratch, wanted: Wanted) -> list
 
 
 def _identify(
-    files: list[File], folder: Folder, scratch: Scratch, named: Sequence[File] = ()
+    files: list[Location], folder: Folder, scratch: Scratch, named: Sequence[Location] = ()
 ) -> Iterator[Content]:
     among, by_kind = set(files), defaultdict(list)
 
-    def identify(file: File) -> Iterator[Content]:
+    def identify(file: Location) -> Iterator[Content]:
         original = folder.file(original_of(file.name))
         is_ours = manifests.SHARD_NAME.fullmatch(file.name)
         if original != file and original in among and not is_ours and file.has_bytes_of(original):
@@ -133,7 +133,9 @@ def _identify(
         yield from formats.FINDERS[kind](some, folder, scratch, named)
 
 
-def _search(top: File, steps: tuple[str, ...], scratch: Scratch, wanted: Wanted) -> list[Content]:
+def _search(
+    top: Location, steps: tuple[str, ...], scratch: Scratch, wanted: Wanted
+) -> list[Content]:
     contents: list[Content] = []
     folders: list[Folder] = []
     archives = []
@@ -144,7 +146,7 @@ def _search(top: File, steps: tuple[str, ...], scratch: Scratch, wanted: Wanted)
                 return list(tfrecords.find_among(files, folder, scratch))
             folders.append(folder)
             if folder.unread:
-                contents.append(unused(Why.UNRELATED, folder.as_file(), folder, folder.unread))
+                contents.append(unused(Why.UNRELATED, folder.location, folder, folder.unread))
             archives += [(file, folder) for file in files if _ARCHIVE_SUFFIX.search(file.name)]
             # Opening every file of a large tree would be slow, so look only where data may be.
             is_likely = folder.steps == steps or bool(splits_in(folder.steps[-1]))
@@ -165,7 +167,7 @@ def _search(top: File, steps: tuple[str, ...], scratch: Scratch, wanted: Wanted)
 
 
 def _look_into(
-    archive: File, folder: Folder, unpacked: list[Images], scratch: Scratch, wanted: Wanted
+    archive: Location, folder: Folder, unpacked: list[Images], scratch: Scratch, wanted: Wanted
 ) -> list[Content]:
     """Unpacking takes time, so an archive is opened only where it may hold part of the data."""
     stem = _ARCHIVE_SUFFIX.sub("", archive.name)
@@ -183,7 +185,7 @@ def _look_into(
     if archive.storage is not LOCAL:
         return [unused(Why.UNUSABLE, archive, folder, "is an archive inside an archive", hint)]
 
-    def read(file: File) -> list[Content]:
+    def read(file: Location) -> list[Content]:
         if (kind := formats.kind_of(file)) not in formats.ARCHIVES:
             other = formats.explain(file, folder, kind)
             is_checkpoint = kind in (filetypes.PYTORCH, filetypes.PICKLE)  # as in resnet.pth.tar
@@ -199,7 +201,7 @@ def _look_into(
     return [redundant] if are_all_among(images_in(inside), unpacked) else inside
 
 
-def _walk(top: File, top_steps: tuple[str, ...]) -> Iterator[Folder]:
+def _walk(top: Location, top_steps: tuple[str, ...]) -> Iterator[Folder]:
     """Each folder before its subfolders. Links come last, so that real folders keep their names."""
     storage, entries, visited = top.storage, 0, set()
     waiting = deque([(top, top_steps)])
@@ -233,7 +235,7 @@ def _is_searched(folder: str) -> bool:
     return not is_hidden and folder.lower() not in _SKIPPED_FOLDERS
 
 
-def _folder(place: File, steps: tuple[str, ...], names: list[str]) -> Folder:
+def _folder(place: Location, steps: tuple[str, ...], names: list[str]) -> Folder:
     names = sorted((name for name in names if not name.startswith(".")), key=natural_order)
     others = [name for name in names if not pictures.is_picture_name(name)]
     joined = "/".join(filter(pictures.is_picture_name, names)) if len(others) < len(names) else ""
@@ -242,7 +244,7 @@ def _folder(place: File, steps: tuple[str, ...], names: list[str]) -> Folder:
     return folder._replace(has_manifest=is_ours)
 
 
-def _unpack(archive: File, scratch: Scratch) -> File:
+def _unpack(archive: Location, scratch: Scratch) -> Location:
     from .archives import unpack
 
     return unpack(archive, scratch)

@@ -26,7 +26,7 @@ from ..core.errors import CifarError, errors_about
 from ..core.messages import listed, option
 from ..core.names import TRAIN, is_only_a_split, split_name, stated
 from ..system.scratch import Scratch
-from ..system.storage import LOCAL, File, Storage, files_in
+from ..system.storage import LOCAL, Location, Storage, files_in
 from .classes import (
     NAMES_FILES,
     agreed_names,
@@ -109,7 +109,7 @@ def open_dataset(
         with errors_about():
             inputs = inputs_of(source)
             plan = make_plan(list(_listings(inputs, scratch, wanted, remote)), wanted)
-            files = [File(content) for _, content in inputs if isinstance(content, str)]
+            files = [Location(content) for _, content in inputs if isinstance(content, str)]
             names_files = [file for file in files if file.lower_name in NAMES_FILES]
             splits, names = _with_classes(plan, given, names_files, suggested_names or {})
             parts = [part for some in splits.values() for part in some]
@@ -150,17 +150,17 @@ def _listings(
     for split, content in inputs:
         if not isinstance(content, str):
             part = in_memory(f"the {split or TRAIN} arrays", *content)
-            yield split, Listing([Images(part, File("arrays"), Folder("", LOCAL, ("",)))])
+            yield split, Listing([Images(part, Location("arrays"), Folder("", LOCAL, ("",)))])
         elif remote and "://" in content:
-            paths[split].append(File(content, remote))
+            paths[split].append(Location(content, remote))
         else:
-            paths[split].append(File(local_path(content)))
+            paths[split].append(Location(local_path(content)))
     for split, some in paths.items():
         yield from ((split, listing) for listing in list_paths(some, scratch, wanted))
 
 
 def _with_classes(
-    plan: Plan, given: ClassNames, names_files: list[File], suggested: ClassNames
+    plan: Plan, given: ClassNames, names_files: list[Location], suggested: ClassNames
 ) -> tuple[dict[str, list[Part]], dict[str, Names]]:
     chosen = {split: [i for i in some if i.is_chosen] for split, some in plan.splits.items()}
     every = [images for some in chosen.values() for images in some]

@@ -18,7 +18,7 @@ from ..core.errors import CifarError, OnFault, fail
 from ..core.messages import again_with, listed
 from ..core.names import TRAIN, natural_order, whole_series
 from ..shards import manifest as manifests
-from ..system.storage import LOCAL, File
+from ..system.storage import LOCAL, Location
 from .contents import (
     READ_IT_IN_PYTHON,
     Images,
@@ -123,7 +123,7 @@ def _one_data_set(
 def _is_broken(other: Unused, was_found: bool) -> bool:
     """A damaged model that lies beside the data is no concern of ours."""
     is_no_concern = was_found and names.names_something_else(other.file.name)
-    return other.why == Why.BROKEN and (other.file == other.folder.as_file() or not is_no_concern)
+    return other.why == Why.BROKEN and (other.file == other.folder.location or not is_no_concern)
 
 
 def _only(stated: str | None, listing: Listing, shared: set[str]) -> Listing:
@@ -213,7 +213,7 @@ def _evidence_for(
             own.append(other.file.name)
         if (shorter := os.path.splitext(other.file.path)[0]) not in used_names:
             own += [os.path.basename(shorter)] if "." in os.path.basename(shorter) else []  # .part
-        is_file = other.file != other.folder.as_file()
+        is_file = other.file != other.folder.location
         return is_file and any((home_of(other), _pattern(name)) in patterns for name in own)
 
     def has_evidence(other: Unused) -> bool:
@@ -264,7 +264,7 @@ def _refuse_gaps(listing: Listing, used: list[Used], is_stated: bool) -> None:
         # A split that is wholly absent is no gap if other files have it, or another is asked for.
         if split in begun or not (is_stated or split in supplied)
     ]
-    by_folder: dict[str, dict[str, File]] = defaultdict(dict)
+    by_folder: dict[str, dict[str, Location]] = defaultdict(dict)
     for file in files:
         by_folder[file.folder][names.without_hash(file.name)] = file
     for present in by_folder.values():

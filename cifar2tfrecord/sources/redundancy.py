@@ -10,7 +10,7 @@ from ..core.errors import CifarError, errors_about
 from ..core.messages import listed
 from ..core.names import TEST, TRAIN, VALIDATION, splits_in
 from ..shards import manifest as manifests
-from ..system.storage import CHUNK_BYTES, File
+from ..system.storage import CHUNK_BYTES, Location
 from .contents import Content, Images, Why, home_of, images_in, named_splits, unused
 from .formats.pictures import Pictures
 from .formats.rows import is_batch
@@ -18,7 +18,7 @@ from .formats.rows import is_batch
 OFFICIAL_ARCHIVE = re.compile(r"cifar-(100?)-(binary|python|matlab|batches-py)", re.IGNORECASE)
 
 
-def prefer_shards(top: File, contents: list[Content]) -> list[Content]:
+def prefer_shards(top: Location, contents: list[Content]) -> list[Content]:
     """Shards in the folder that was given are read in place of their source, and of subfolders."""
     every = images_in(contents)
     shards = [images for images in every if images.is_shard and images.folder.path == top.path]
@@ -55,7 +55,7 @@ def prefer_original(contents: list[Content], stated: str | None) -> list[Content
             files = {images.file for images in shards} | {manifest}
             contents = [content for content in contents if content.file not in files]
             reason = "holds shards, and the other files are read in their place"
-            contents.append(unused(Why.REDUNDANT, folder.as_file(), folder, reason))
+            contents.append(unused(Why.REDUNDANT, folder.location, folder, reason))
         elif others and folder.has_manifest:
             raise CifarError(
                 f"holds 2 data sets: its shards, and {listed([i.part.name for i in others], 3)}",
@@ -100,7 +100,7 @@ def _in_splits(some: list[Images], splits: set[str]) -> list[Images]:
     return [images for images in some if _likely_splits([images]) <= splits]
 
 
-def is_official_archive_of(archive: File, unpacked: list[Images]) -> bool:
+def is_official_archive_of(archive: Location, unpacked: list[Images]) -> bool:
     """Keras, torchvision and TFDS keep it. It need not be opened, as an edition must be whole."""
     edition = OFFICIAL_ARCHIVE.search(archive.name)
     batches = {"batch" in images.file.lower_name for images in unpacked if is_batch(images.file)}

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import IO, Any, NamedTuple
 
 from ..core.errors import REFETCH, CifarError, errors_about
-from ..system.storage import File
+from ..system.storage import Location
 
 MAX_PICKLE_BYTES = 2 << 30
 
@@ -40,7 +40,7 @@ class Skipped(NamedTuple):
     size: int
 
 
-def load(file: File) -> dict[str, Any]:
+def load(file: Location) -> dict[str, Any]:
     """The dictionary in a pickle. Its values may be or hold a `Call` or a `Skipped`."""
     with errors_about(file.path), file.open() as stream:
         if file.size > MAX_PICKLE_BYTES:

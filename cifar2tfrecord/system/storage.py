@@ -54,7 +54,9 @@ class Storage:
 LOCAL = Storage()
 
 
-class File(NamedTuple):
+class Location(NamedTuple):
+    """A file or a folder: on the disk, in an archive or at an address."""
+
     path: str  # as the user knows it
     storage: Storage = LOCAL
 
@@ -89,14 +91,14 @@ class File(NamedTuple):
             while chunk := stream.read(CHUNK_BYTES):
                 yield chunk
 
-    def has_bytes_of(self, other: "File") -> bool:
+    def has_bytes_of(self, other: "Location") -> bool:
         return self.size == other.size and all(map(operator.eq, self.chunks(), other.chunks()))
 
 
-def files_in(folder: str, storage: Storage) -> list[File]:
+def files_in(folder: str, storage: Storage) -> list[Location]:
     """Hidden files are left out."""
     names = sorted(name for name in storage.listing(folder)[1] if not name.startswith("."))
-    return [File(storage.join(folder, name), storage) for name in names]
+    return [Location(storage.join(folder, name), storage) for name in names]
 
 
 def absent(path: str, storage: Storage) -> CifarError:

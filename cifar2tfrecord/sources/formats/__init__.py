@@ -7,11 +7,11 @@ from ...core.errors import errors_about
 from ...core.names import is_shard_like
 from ...records import filetypes
 from ...system.scratch import Scratch
-from ...system.storage import File
+from ...system.storage import Location
 from ..contents import READ_IT_IN_PYTHON, READABLE, Content, Folder, Unused, Why, unused
 from . import npy, parquet, pickles, rows, tfrecords
 
-Finder = Callable[[Sequence[File], Folder, Scratch, Sequence[File]], Iterator[Content]]
+Finder = Callable[[Sequence[Location], Folder, Scratch, Sequence[Location]], Iterator[Content]]
 """Says what some files of one folder hold. The last argument is all that the user named."""
 
 ROWS, DEAD_LINK, UNKNOWN = "rows", "a link that leads to no file", "a file of an unknown format"
@@ -61,11 +61,11 @@ def has_data_name(name: str) -> bool:
     return name.endswith(SUFFIXES) or is_batch or is_shard_like(name)
 
 
-def is_archive(file: File) -> bool:
+def is_archive(file: Location) -> bool:
     return kind_of(file) in ARCHIVES
 
 
-def kind_of(file: File, is_named: bool = False) -> str:
+def kind_of(file: Location, is_named: bool = False) -> str:
     """A key of `FINDERS`, or else what the file looks like."""
     if ".array_record" in file.lower_name:
         return filetypes.ARRAY_RECORD
@@ -88,7 +88,7 @@ def kind_of(file: File, is_named: bool = False) -> str:
     return kind or expected or (ROWS if is_meant_as_rows else UNKNOWN)
 
 
-def explain(file: File, folder: Folder, kind: str) -> Unused:
+def explain(file: Location, folder: Folder, kind: str) -> Unused:
     """For a file that is in none of our formats."""
     is_named_as_ours = file.suffix in _KINDS_BY_SUFFIX or file.lower_name.startswith("data_batch")
     if kind in _FAILED_COPIES and is_named_as_ours:

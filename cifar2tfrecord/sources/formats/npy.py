@@ -11,14 +11,14 @@ from numpy.lib import format as npy_format
 from ...core.errors import REFETCH, CifarError, errors_about
 from ...core.names import natural_order
 from ...system.scratch import Scratch
-from ...system.storage import File
+from ...system.storage import Location
 from ..contents import Content, Folder, Unused, Why, one_by_one
 from .arrays import StoredArray
 from .pairing import NamedArray, pair_in_file, pair_loose
 
 
 def find(
-    files: Sequence[File], folder: Folder, scratch: Scratch, named: Sequence[File]
+    files: Sequence[Location], folder: Folder, scratch: Scratch, named: Sequence[Location]
 ) -> Iterator[Content]:
     packed = [file for file in files if file.suffix == ".npz"]
     yield from one_by_one(packed, folder, lambda f: pair_in_file(_members(f, scratch), f, folder))
@@ -36,7 +36,7 @@ def find(
         yield from pair_loose(loose, loose, loose, folder)
 
 
-def _sound(files: Sequence[File], known: list[NamedArray]) -> list[NamedArray]:
+def _sound(files: Sequence[Location], known: list[NamedArray]) -> list[NamedArray]:
     arrays = {array.file: array for array in known}
     for file in files:
         with suppress(CifarError):
@@ -45,13 +45,13 @@ def _sound(files: Sequence[File], known: list[NamedArray]) -> list[NamedArray]:
     return list(arrays.values())
 
 
-def _loose(file: File) -> NamedArray:
+def _loose(file: Location) -> NamedArray:
     with errors_about(file.path), file.open() as stream:
         array = _stored(stream, file.size, file.open)
     return NamedArray(file.name.removesuffix(".npy"), file, array)
 
 
-def _members(file: File, scratch: Scratch) -> list[NamedArray]:
+def _members(file: Location, scratch: Scratch) -> list[NamedArray]:
     """Only the headers are read now, so a model's weights are never unpacked."""
     from ..archives import open_zip, unpack
 
@@ -67,7 +67,7 @@ def _members(file: File, scratch: Scratch) -> list[NamedArray]:
                 path = f"{file.path}/{info.filename}"
                 with errors_about(path), zipped.open(info) as stream:
                     array = _stored(stream, info.file_size, partial(open_member, path))
-                arrays.append(NamedArray(info.filename[:-4], File(path, file.storage), array))
+                arrays.append(NamedArray(info.filename[:-4], Location(path, file.storage), array))
     return arrays
 
 

@@ -10,7 +10,7 @@ from ...core.block import COARSE_LABEL, LABEL, MAX_CLASSES
 from ...core.errors import CifarError, errors_about
 from ...core.messages import listed
 from ...core.names import names_something_else, own_split, splits_in
-from ...system.storage import File
+from ...system.storage import Location
 from ..classes import MAX_FILE_BYTES, cleaned
 from ..contents import READ_IT_IN_PYTHON, Content, Folder, Images, Names, Unused, Why, unused
 from .arrays import IMAGE_SHAPES, SHAPES_HINT, Array, Arrays, whole
@@ -32,7 +32,7 @@ _NAME_THEM_ALIKE = f"name images and labels alike, as x_train and y_train, or {R
 @dataclass(frozen=True, eq=False)
 class NamedArray:
     name: str
-    file: File  # In an .npz or a pickle, this is a path below that file's.
+    file: Location  # In an .npz or a pickle, this is a path below that file's.
     array: Array
 
     @cached_property
@@ -112,7 +112,7 @@ class _Scope:
         return found
 
 
-def pair_in_file(arrays: Sequence[NamedArray], file: File, folder: Folder) -> Iterator[Content]:
+def pair_in_file(arrays: Sequence[NamedArray], file: Location, folder: Folder) -> Iterator[Content]:
     """For an .npz or a pickle. An array that cannot be used may keep the whole file from it."""
     scope = _Scope(arrays)
     contents = list(_pair(arrays, [scope], folder, file))
@@ -163,7 +163,7 @@ def pair_loose(
 
 
 def _pair(
-    arrays: Sequence[NamedArray], scopes: list[_Scope], folder: Folder, container: File | None
+    arrays: Sequence[NamedArray], scopes: list[_Scope], folder: Folder, container: Location | None
 ) -> Iterator[Content]:
     is_one_file = container and container.suffix != ".npz" and len(scopes[0].images) == 1
     candidates = {}

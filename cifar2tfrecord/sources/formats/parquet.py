@@ -14,7 +14,7 @@ from ...core.messages import listed
 from ...core.names import is_only_a_split, own_split, splits_in
 from ...records import pictures
 from ...system.scratch import Scratch
-from ...system.storage import CHUNK_BYTES, File
+from ...system.storage import CHUNK_BYTES, Location
 from ..classes import cleaned
 from ..contents import Content, Folder, Images, Names, Why, one_by_one, unused
 from .arrays import as_labels
@@ -28,7 +28,7 @@ _LABEL_COLUMNS = {LABEL: ("fine_label", "label", "labels"), COARSE_LABEL: ("coar
 class Parquet(LabelledPart):
     is_decoded = True
 
-    def __init__(self, file: File, table: Any, column: str, labels: dict[str, str]) -> None:
+    def __init__(self, file: Location, table: Any, column: str, labels: dict[str, str]) -> None:
         super().__init__(file.path, file.size, table.metadata.num_rows)
         if not 0 < self.count() <= MAX_ROWS_PER_BYTE * file.size:
             raise CifarError(f"declares {self.count():,} rows in {file.size:,} bytes")
@@ -72,12 +72,12 @@ class Parquet(LabelledPart):
 
 
 def find(
-    files: Sequence[File], folder: Folder, scratch: Scratch, named: Sequence[File]
+    files: Sequence[Location], folder: Folder, scratch: Scratch, named: Sequence[Location]
 ) -> Iterator[Content]:
     return one_by_one(files, folder, lambda file: [_content(file, folder)])
 
 
-def _content(file: File, folder: Folder) -> Content:
+def _content(file: Location, folder: Folder) -> Content:
     try:
         import pyarrow  # noqa: F401
     except ImportError as error:
@@ -99,7 +99,7 @@ def _content(file: File, folder: Folder) -> Content:
         return Images(part, file, folder, split=_split(table, file), class_names=class_names)
 
 
-def _split(table: Any, file: File) -> str | None:
+def _split(table: Any, file: Location) -> str | None:
     """The split that a column of that name gives to every row."""
     if "split" not in table.schema_arrow.names:
         return None
@@ -115,7 +115,7 @@ def _split(table: Any, file: File) -> str | None:
 
 
 @contextmanager
-def _opened(file: File, metadata: Any = None) -> Iterator[Any]:
+def _opened(file: Location, metadata: Any = None) -> Iterator[Any]:
     import pyarrow
     from pyarrow.parquet import ParquetFile
 

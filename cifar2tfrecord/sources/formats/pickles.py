@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ...core.block import MAX_CLASSES
 from ...core.errors import REFETCH, CifarError
 from ...system.scratch import Extent, Scratch
-from ...system.storage import CHUNK_BYTES, File
+from ...system.storage import CHUNK_BYTES, Location
 from .. import unpickling
 from ..classes import MAX_NAME_LENGTH
 from ..contents import Content, Folder, Unused, Why, one_by_one
@@ -23,12 +23,12 @@ from .pairing import CLASS_NAMES, NamedArray, pair_in_file
 
 
 def find(
-    files: Sequence[File], folder: Folder, scratch: Scratch, named: Sequence[File]
+    files: Sequence[Location], folder: Folder, scratch: Scratch, named: Sequence[Location]
 ) -> Iterator[Content]:
     return one_by_one(files, folder, lambda file: _contents(file, folder, scratch))
 
 
-def _contents(file: File, folder: Folder, scratch: Scratch) -> Iterator[Content]:
+def _contents(file: Location, folder: Folder, scratch: Scratch) -> Iterator[Content]:
     try:
         values = unpickling.load(file)
     except CifarError as fault:
@@ -39,7 +39,7 @@ def _contents(file: File, folder: Folder, scratch: Scratch) -> Iterator[Content]
     reader, arrays = _ArrayReader(file, scratch), []
     for name, value in values.items():
         with suppress(ValueError, TypeError, OverflowError):
-            inner = File(f"{file.path}/{name[:80]}", file.storage)
+            inner = Location(f"{file.path}/{name[:80]}", file.storage)
             is_names = any(name in some for some in CLASS_NAMES.values())
             array = _texts(value) if is_names else reader.array(value)
             arrays.append(NamedArray(name[:80], inner, array))
@@ -47,7 +47,7 @@ def _contents(file: File, folder: Folder, scratch: Scratch) -> Iterator[Content]
 
 
 class _ArrayReader:
-    def __init__(self, file: File, scratch: Scratch) -> None:
+    def __init__(self, file: Location, scratch: Scratch) -> None:
         self._file, self._scratch = file, scratch
 
     def array(self, value: object) -> Array:
@@ -105,7 +105,7 @@ def _array_fields(value: object) -> tuple[object, Any, object, bool]:
 
 
 def _decoded_when_read(
-    array: StoredArray, text: Skipped, file: File, scratch: Scratch
+    array: StoredArray, text: Skipped, file: Location, scratch: Scratch
 ) -> StoredArray:
     """Under protocol 2, Python 3 writes bytes as text."""
     lock = Lock()

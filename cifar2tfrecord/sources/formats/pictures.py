@@ -119,10 +119,10 @@ def find(folders: Sequence[Folder], is_alone: bool) -> Iterator[Content]:
             with errors_about(top.path):
                 classes, levels = _classes(top, [by_steps[steps] for steps in members], ours)
                 if len(classes) > 1 or (classes and (is_alone or splits_in(root[-1]))):
-                    yield Images(Pictures(top.path, classes, levels), top.as_file(), top)
+                    yield Images(Pictures(top.path, classes, levels), top.location, top)
                     used.update(folder.steps for folder in classes)
         except CifarError as fault:
-            yield Unused(Why.BROKEN if len(ours) > 1 else Why.UNUSABLE, fault, top.as_file(), top)
+            yield Unused(Why.BROKEN if len(ours) > 1 else Why.UNUSABLE, fault, top.location, top)
     for steps, first_fault in faults.items():
         if steps not in used:
             yield _left_over(by_steps[steps], first_fault, has_classes=bool(used))
@@ -223,7 +223,7 @@ def _left_over(folder: Folder, fault: CifarError | None, has_classes: bool) -> U
     elif fault is None:
         message = "its pictures are not in a folder for each class"
         fault = CifarError(message, _LABELS_ELSEWHERE, folder.path)
-    return Unused(why, fault, folder.as_file(), folder)
+    return Unused(why, fault, folder.location, folder)
 
 
 def _first_fault(folder: Folder) -> CifarError | None:

@@ -10,7 +10,7 @@ from ...core.block import COARSE_LABEL, IMAGE_BYTES, LABEL, Block
 from ...core.dataset import Part
 from ...core.errors import REFETCH, CifarError
 from ...system.scratch import Scratch
-from ...system.storage import File
+from ...system.storage import Location
 from ..classes import CIFAR10_NAMES_FILES, NAMES_FILES
 from ..contents import Content, Folder, Images, Why, one_by_one, unused
 from .arrays import StoredArray
@@ -25,7 +25,7 @@ LAYOUTS: tuple[tuple[str, ...], ...] = (CIFAR10_KEYS, CIFAR100_KEYS)
 class Rows(Part):
     planar = True
 
-    def __init__(self, file: File, layout: tuple[str, ...]) -> None:
+    def __init__(self, file: Location, layout: tuple[str, ...]) -> None:
         super().__init__(file.path, file.size, _count_rows(file, layout))
         self._layout = layout
         self._rows = StoredArray(file.open, 0, (self.count(), _row_size(layout)), np.dtype("u1"))
@@ -41,7 +41,7 @@ class Rows(Part):
 
 
 def find(
-    files: Sequence[File], folder: Folder, scratch: Scratch, named: Sequence[File]
+    files: Sequence[Location], folder: Folder, scratch: Scratch, named: Sequence[Location]
 ) -> Iterator[Content]:
     # A linear classifier's weights are a multiple of 3,073 bytes too.
     others = [] if named else [file for file in files if _is_weights(file)]
@@ -51,11 +51,11 @@ def find(
     yield from one_by_one(files, folder, lambda file: [Images(Rows(file, layout()), file, folder)])
 
 
-def is_batch(file: File) -> bool:
+def is_batch(file: Location) -> bool:
     return bool(BATCH_NAME.fullmatch(file.lower_name))
 
 
-def missing_batches(batches: Sequence[File]) -> list[str]:
+def missing_batches(batches: Sequence[Location]) -> list[str]:
     """What an edition with these files lacks."""
     if not batches:
         return []
@@ -70,11 +70,11 @@ def missing_batches(batches: Sequence[File]) -> list[str]:
     return [stem + suffix for stem in expected if stem not in present]
 
 
-def _is_weights(file: File) -> bool:
+def _is_weights(file: Location) -> bool:
     return bool(re.fullmatch(r"(.*[_.-])?(model|weights?|params)\.bin", file.lower_name))
 
 
-def has_whole_rows(file: File) -> bool:
+def has_whole_rows(file: Location) -> bool:
     return any(file.size % _row_size(layout) == 0 for layout in LAYOUTS)
 
 
@@ -82,7 +82,7 @@ def _row_size(layout: tuple[str, ...]) -> int:
     return len(layout) + IMAGE_BYTES
 
 
-def _detect_layout(files: Sequence[File], beside: Collection[str]) -> tuple[str, ...]:
+def _detect_layout(files: Sequence[Location], beside: Collection[str]) -> tuple[str, ...]:
     """The label bytes of a row. Sizes decide; file names only break a tie."""
     whole = {keys: sum(file.size % _row_size(keys) == 0 for file in files) for keys in LAYOUTS}
     if whole[CIFAR10_KEYS] != whole[CIFAR100_KEYS]:
@@ -102,7 +102,7 @@ def _detect_layout(files: Sequence[File], beside: Collection[str]) -> tuple[str,
     return CIFAR100_KEYS if files[0].lower_name in ("train.bin", "test.bin") else CIFAR10_KEYS
 
 
-def _count_rows(file: File, layout: tuple[str, ...]) -> int:
+def _count_rows(file: Location, layout: tuple[str, ...]) -> int:
     rows, extra = divmod(file.size, _row_size(layout))
     if not extra:
         return rows

@@ -11,7 +11,7 @@ from ...shards import manifest as manifests
 from ...shards.manifest import Manifest
 from ...shards.reading import FINISH, Shard, shards_of
 from ...system.scratch import Scratch
-from ...system.storage import File
+from ...system.storage import Location
 from ..classes import read_names
 from ..contents import Content, Folder, Images, Names, Unused, Why, unused
 
@@ -19,7 +19,7 @@ MOVE_IT = "move it out of the folder, where a pattern would mix it into the data
 
 
 def find(
-    files: Sequence[File], folder: Folder, scratch: Scratch, named: Sequence[File]
+    files: Sequence[Location], folder: Folder, scratch: Scratch, named: Sequence[Location]
 ) -> Iterator[Content]:
     """Also those that the manifest or the `-of-N` names promise, and that are missing."""
     manifest_file, manifest = folder.file(manifests.NAME), None
@@ -44,7 +44,7 @@ def find(
             yield content._replace(why=Why.BROKEN) if named else content
 
 
-def find_among(files: Sequence[File], folder: Folder, scratch: Scratch) -> Iterator[Content]:
+def find_among(files: Sequence[Location], folder: Folder, scratch: Scratch) -> Iterator[Content]:
     """For a job that reads nothing but shards, and takes other files for none of its business."""
     shards = [file for file in files if _is_shard(file, look_inside=not folder.has_manifest)]
     if shards or folder.has_manifest:
@@ -53,7 +53,7 @@ def find_among(files: Sequence[File], folder: Folder, scratch: Scratch) -> Itera
         yield unused(Why.UNRELATED, file, folder, "is not a TFRecord file", "fetch it again")
 
 
-def _is_shard(file: File, look_inside: bool) -> bool:
+def _is_shard(file: Location, look_inside: bool) -> bool:
     if is_shard_like(file.name) or "tfevents" in file.name:
         return "tfevents" not in file.name  # TensorBoard's logs are TFRecords too.
     is_file = look_inside and file.storage.is_file(file.path)
@@ -77,7 +77,7 @@ def _by_name(names: set[str], folder: Folder) -> Iterator[Content]:
         reason = "does not belong to the series of shards beside it"
         yield unused(Why.BROKEN, folder.file(name), folder, reason, "it is probably stale")
     files = [folder.file(name) for name in sorted(belonging, key=natural_order)]
-    schemas: dict[File, Schema] = {}
+    schemas: dict[Location, Schema] = {}
     for file in files:
         with suppress(CifarError):
             schemas[file] = Shard(file).schema
