@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import samples
 from cifar2tfrecord import convert, inspect, load_arrays, verify
 from cifar2tfrecord.checks import faults_in
-from cifar2tfrecord.checks.hashing import Evidence, HashedPart, HashedSplit, fingerprints_of
+from cifar2tfrecord.checks.hashing import HashedDataset, HashedPart, HashedSplit, fingerprints_of
 from cifar2tfrecord.checks.official import official_splits, recognise
 from cifar2tfrecord.checks.repeats import count_duplicates
 from cifar2tfrecord.core.dataset import Part
@@ -257,7 +257,7 @@ def test_cifar100_passes_with_its_duplicates(real, third_party, out):
         labels = {key: known[key].astype(np.uint8) for key in ("label", "coarse_label")}
         part = Unread(f"{split}.bin", 0, len(known["hwc"]))
         splits[split] = HashedSplit([HashedPart(part, known["hwc"], labels, np.ones((1, 3, 3)))])
-    evidence = Evidence.of(splits)
+    evidence = HashedDataset.of(splits)
     assert list(faults_in(evidence, ())) == []
     assert [verdict.official for verdict in recognise(evidence).values()] == [
         "CIFAR-100 train",

@@ -8,9 +8,9 @@ from ..core.arguments import CHECKS
 from ..core.errors import CifarError
 from ..core.messages import in_python, option
 from . import classes, damage, repeats, scrambling
-from .hashing import Evidence
+from .hashing import HashedDataset
 
-_CHECKS: dict[str, Callable[[Evidence], Iterator[CifarError]]] = {
+_CHECKS: dict[str, Callable[[HashedDataset], Iterator[CifarError]]] = {
     "blank": damage.blank,
     "damaged": damage.damaged,
     "scrambled": scrambling.scrambled,
@@ -24,11 +24,11 @@ MAX_FAULTS_PER_CHECK = 20
 
 
 def faults_in(
-    evidence: Evidence, allow: Collection[str], names: Collection[str] = CHECKS
+    data: HashedDataset, allow: Collection[str], names: Collection[str] = CHECKS
 ) -> Iterator[CifarError]:
     for name in names:
         if name not in allow:
-            for fault in islice(_CHECKS[name](evidence), MAX_FAULTS_PER_CHECK):
+            for fault in islice(_CHECKS[name](data), MAX_FAULTS_PER_CHECK):
                 # A flag is added to the others, and a keyword replaces them.
                 value = [*allow, name] if allow and in_python() else name
                 hint = f"{fault.hint}. If it is meant to be so, add {option('allow', value)}"
@@ -36,7 +36,7 @@ def faults_in(
 
 
 def refuse_faults(
-    evidence: Evidence, allow: Collection[str], names: Collection[str] = CHECKS
+    data: HashedDataset, allow: Collection[str], names: Collection[str] = CHECKS
 ) -> None:
-    for fault in faults_in(evidence, allow, names):
+    for fault in faults_in(data, allow, names):
         raise fault

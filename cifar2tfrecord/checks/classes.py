@@ -11,7 +11,7 @@ from ..core.errors import CifarError
 from ..core.messages import option
 from ..core.names import TRAIN, VALIDATION, words
 from ..shards.reading import Shard
-from .hashing import Evidence
+from .hashing import HashedDataset
 
 # With 256 classes, a random tail is refused about once in a hundred thousand times.
 LEAST_CHANCE = 1e-9
@@ -20,16 +20,16 @@ _HEADING_WORD = re.compile(r"(class|label|category)?names?|class(es)?|labels?|ca
 _FIRST_OFFICIAL_NAMES = (["airplane", "automobile"], ["apple", "aquarium_fish"])
 
 
-def heading(evidence: Evidence) -> Iterator[CifarError]:
+def heading(data: HashedDataset) -> Iterator[CifarError]:
     """A line above the class names shifts every name, and leaves the last without records."""
-    parts = [hashed.part for hashes in evidence.splits.values() for hashed in hashes.parts]
+    parts = [hashed.part for hashes in data.splits.values() for hashed in hashes.parts]
     allowed = [
         p.manifest.class_names
         for p in parts
         if isinstance(p, Shard) and p.manifest and "heading" in p.choices.allow
     ]
-    for key, names in evidence.class_names.items() if evidence.class_names not in allowed else ():
-        used = max(int(hashes.labels[key].max()) for hashes in evidence.splits.values())
+    for key, names in data.class_names.items() if data.class_names not in allowed else ():
+        used = max(int(hashes.labels[key].max()) for hashes in data.splits.values())
         if used == len(names) - 1:
             continue
         above_official = any(names[at : at + 2] in _FIRST_OFFICIAL_NAMES for at in (1, 2, 3))
@@ -38,19 +38,19 @@ def heading(evidence: Evidence) -> Iterator[CifarError]:
                 f"the first class name, {names[0]!r}, looks like a heading, which would shift "
                 f"every name: no record has the last, {names[-1]!r}",
                 "take the heading out of the class names",
-                evidence.names_from.get(key),
+                data.names_from.get(key),
             )
 
 
-def unbalanced(evidence: Evidence) -> Iterator[CifarError]:
+def unbalanced(data: HashedDataset) -> Iterator[CifarError]:
     """What we hold out must be a fair sample. A split of the user's own may be as they like."""
-    if VALIDATION not in evidence.subsets or evidence.subsets[VALIDATION].origin != TRAIN:
+    if VALIDATION not in data.subsets or data.subsets[VALIDATION].origin != TRAIN:
         return
     train, held = (
-        np.bincount(evidence.splits[origin].labels[LABEL][places], minlength=MAX_CLASSES)
-        for origin, places in (evidence.subsets[TRAIN], evidence.subsets[VALIDATION])
+        np.bincount(data.splits[origin].labels[LABEL][places], minlength=MAX_CLASSES)
+        for origin, places in (data.subsets[TRAIN], data.subsets[VALIDATION])
     )
-    origin, places = evidence.subsets[VALIDATION]
+    origin, places = data.subsets[VALIDATION]
     judged = np.flatnonzero(train + held)
     total, drawn = int(train.sum() + held.sum()), len(places)
     chances = {
@@ -59,7 +59,7 @@ def unbalanced(evidence: Evidence) -> Iterator[CifarError]:
     }
     if chances and min(chances.values()) < log(LEAST_CHANCE):
         label = min(chances, key=chances.__getitem__)
-        names = evidence.class_names.get(LABEL)
+        names = data.class_names.get(LABEL)
         fair = (train[label] + held[label]) * drawn / total
         hint = f"add {option('stratify')}, which holds out the same share of every class"
         yield CifarError(
@@ -67,7 +67,7 @@ def unbalanced(evidence: Evidence) -> Iterator[CifarError]:
             f"and train has {train[label]:,}, where chance would put about {fair:,.0f} in "
             "validation; the data is probably sorted by class",
             hint,
-            evidence.splits[origin].place(places[-1])[0].name,
+            data.splits[origin].place(places[-1])[0].name,
         )
 
 

@@ -12,7 +12,7 @@ from ..core.holdout import Subset, derive
 from ..core.messages import counted, option
 from ..core.names import VALIDATION
 from ..sources.classes import are_numbers
-from .hashing import Evidence, HashedPart, hash_splits
+from .hashing import HashedDataset, HashedPart, hash_splits
 from .scanning import Scan
 
 
@@ -21,13 +21,13 @@ class Comparison:
 
     def __init__(self, source: Dataset) -> None:
         self._source = source
-        self.evidence = Evidence.of(hash_splits(source), source)
+        self.data = HashedDataset.of(hash_splits(source), source)
 
     def faults(self, scan: Scan, unchecked: Callable[[str], None]) -> Iterator[CifarError]:
         """A wrong count for each split, and the first difference in each shard."""
         subsets = self._subsets(scan)
         by_shard = {
-            some.part: some for hashes in scan.evidence.splits.values() for some in hashes.parts
+            some.part: some for hashes in scan.data.splits.values() for some in hashes.parts
         }
         for split in dict.fromkeys([*subsets, *scan.every_shard]):
             origin, places = subsets.get(split, ("", np.arange(0)))
@@ -52,7 +52,7 @@ class Comparison:
 
     def _subsets(self, scan: Scan) -> dict[str, Subset]:
         """Which of the source's records each split of the shards should hold."""
-        subsets = self.evidence.subsets
+        subsets = self.data.subsets
         if not scan.manifest and len(scan.every_shard) == len(subsets) == 1:
             return dict(zip(scan.every_shard, subsets.values(), strict=True))  # whatever the names
         with suppress(CifarError):  # It cannot have been held out, and the counts will differ.
@@ -63,7 +63,7 @@ class Comparison:
     def _first_difference(
         self, scan: Scan, hashed: HashedPart, origin: str, places: Places
     ) -> Iterator[CifarError]:
-        part, count, original = hashed.part, len(places), self.evidence.splits[origin]
+        part, count, original = hashed.part, len(places), self.data.splits[origin]
         wrong = np.flatnonzero(hashed.fingerprints[:count] != original.fingerprints[places])
         if len(wrong):
             record = int(wrong[0])

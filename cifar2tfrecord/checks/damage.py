@@ -9,7 +9,7 @@ from ..core.block import IMAGE_BYTES, LABEL
 from ..core.errors import REFETCH, CifarError
 from ..core.messages import counted
 from . import official
-from .hashing import Evidence, Fingerprints, HashedPart, fingerprints_of
+from .hashing import Fingerprints, HashedDataset, HashedPart, fingerprints_of
 from .official import official_splits
 
 BLACK = fingerprints_of(np.zeros((1, IMAGE_BYTES), np.uint8))[0]
@@ -23,9 +23,9 @@ _WAS_SCALED = (
 )
 
 
-def blank(evidence: Evidence) -> Iterator[CifarError]:
+def blank(data: HashedDataset) -> Iterator[CifarError]:
     """Black images, from a download that was never filled in or from floats cast to bytes."""
-    for hashes in evidence.splits.values():
+    for hashes in data.splits.values():
         is_all_dark = len(hashes) > 1 and all(hashed.brightest <= 1 for hashed in hashes.parts)
         dark = [
             hashed.part
@@ -54,9 +54,9 @@ def blank(evidence: Evidence) -> Iterator[CifarError]:
             )
 
 
-def damaged(evidence: Evidence) -> Iterator[CifarError]:
+def damaged(data: HashedDataset) -> Iterator[CifarError]:
     """Files with an edition's own names that are official only in part, or stop short."""
-    every = [hashed for hashes in evidence.splits.values() for hashed in hashes.parts]
+    every = [hashed for hashes in data.splits.values() for hashed in hashes.parts]
     cut, whole = [], []
     for split in official_splits():
         for hashed in every:
@@ -67,23 +67,21 @@ def damaged(evidence: Evidence) -> Iterator[CifarError]:
             elif batch and records < batch.records and _starts_as(hashed, split, batch):
                 cut.append((hashed.part, split.title, batch.records))
 
-    sound = [split.title for _, split, likeness in whole if likeness.is_equal.all()]
-    for hashed, split, likeness in whole:
-        if likeness.is_equal.all() or _blank_runs(hashed.fingerprints):
+    sound = [split.title for _, split, match in whole if match.is_equal.all()]
+    for hashed, split, match in whole:
+        if match.is_equal.all() or _blank_runs(hashed.fingerprints):
             continue
         labels = official.labels_digest(hashed.labels[LABEL])
         has_official_labels = any(labels == batch.labels for batch in split.batches.values())
         is_a_copy = (
-            likeness.is_equal.any()
-            or likeness.starts_equal.mean() > 0.5
+            match.is_equal.any()
+            or match.starts_equal.mean() > 0.5
             or sound.count(split.title) > len(split.batches) / 2
             # A subset may start with the same image, so that alone is not enough.
-            or (
-                likeness.starts_equal.any() and (has_official_labels or len(sound) > len(whole) / 2)
-            )
+            or (match.starts_equal.any() and (has_official_labels or len(sound) > len(whole) / 2))
         )
         if is_a_copy:
-            first, last = likeness.differing_records()
+            first, last = match.differing_records()
             where = f"pixels differ somewhere in records {first:,} to {last:,}"
             message = f"is a damaged copy of official {split.title} data: {where}"
             yield CifarError(message, REFETCH, hashed.part.name)
@@ -106,7 +104,7 @@ def _starts_as(hashed: HashedPart, split: official.Split, batch: official.Batch)
     return bool(int(hashed.fingerprints[0]) >> 32 == first)
 
 
-def _closest_batch(hashed: HashedPart, split: official.Split) -> official.Likeness:
+def _closest_batch(hashed: HashedPart, split: official.Split) -> official.Match:
     """Any of the split's batches may have been saved under this one's name."""
     each = (split.compare(hashed.fingerprints, batch.start) for batch in split.batches.values())
     return max(each, key=lambda one: one.is_equal.sum() + one.starts_equal.sum())

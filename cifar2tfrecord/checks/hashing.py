@@ -122,7 +122,7 @@ def hash_splits(dataset: Dataset) -> dict[str, HashedSplit]:
     return hasher.of(dataset.splits)
 
 
-class Evidence(NamedTuple):
+class HashedDataset(NamedTuple):
     """What every check is given."""
 
     splits: dict[str, HashedSplit]  # as they were read
@@ -131,7 +131,7 @@ class Evidence(NamedTuple):
     names_from: Mapping[str, str] = {}
 
     @classmethod
-    def of(cls, splits: dict[str, HashedSplit], dataset: Dataset | None = None) -> "Evidence":
+    def of(cls, splits: dict[str, HashedSplit], dataset: Dataset | None = None) -> "HashedDataset":
         """Of splits that stay as they are."""
         subsets = {split: Subset.whole(split, len(hashes)) for split, hashes in splits.items()}
         if dataset is None:

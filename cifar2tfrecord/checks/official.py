@@ -13,7 +13,7 @@ from xxhash import xxh3_64_hexdigest
 
 from ..core.block import COARSE_LABEL, IMAGE, LABEL, Block, Bytes, Labels
 from ..core.names import TRAIN, VALIDATION
-from .hashing import Evidence, Fingerprints, HashedSplit
+from .hashing import Fingerprints, HashedDataset, HashedSplit
 
 STRETCH = 250  # records, which are compared as one
 
@@ -39,16 +39,16 @@ class Split(NamedTuple):
     stretch_sums: Sums
     stretch_starts: Sums
 
-    def compare(self, fingerprints: Fingerprints, start: int = 0) -> "Likeness":
+    def compare(self, fingerprints: Fingerprints, start: int = 0) -> "Match":
         """With as many of the official records, from `start` on."""
         own = slice(start // STRETCH, (start + len(fingerprints)) // STRETCH)
         sums, starts = stretches_of(fingerprints)
         is_reordered = sums.sum(dtype=np.uint32) == self.stretch_sums[own].sum(dtype=np.uint32)
         equal = (sums == self.stretch_sums[own]) | is_reordered
-        return Likeness(equal, starts == self.stretch_starts[own])
+        return Match(equal, starts == self.stretch_starts[own])
 
 
-class Likeness(NamedTuple):
+class Match(NamedTuple):
     """For each stretch."""
 
     is_equal: NDArray[np.bool_]
@@ -112,12 +112,12 @@ def as_published(
             yield (name,), hashes
 
 
-def recognise(evidence: Evidence) -> dict[str, Verdict]:
+def recognise(data: HashedDataset) -> dict[str, Verdict]:
     """The verdict on each split that the data becomes."""
     verdicts = {}
-    for origins, hashes in as_published(evidence.splits):
+    for origins, hashes in as_published(data.splits):
         verdict = verdict_on(hashes)
-        names = [name for name, subset in evidence.subsets.items() if subset.origin in origins]
+        names = [name for name, subset in data.subsets.items() if subset.origin in origins]
         for name, other in zip(names, reversed(names), strict=True):
             shared = name != other and verdict != Verdict()
             remark = f"with {other}, {verdict.remark}" if shared else verdict.remark
@@ -144,9 +144,9 @@ def verdict_on(hashes: HashedSplit) -> Verdict:
 def _changed_versions(hashes: HashedSplit, splits: list[Split]) -> Iterator[Verdict]:
     """Official data in its own order, in which some images are others."""
     for split in splits:
-        likeness = split.compare(hashes.fingerprints)
-        if likeness.starts_equal.mean() > 0.1 and not likeness.is_equal.all():
-            first, last = likeness.differing_records()
+        match = split.compare(hashes.fingerprints)
+        if match.starts_equal.mean() > 0.1 and not match.is_equal.all():
+            first, last = match.differing_records()
             where = f"somewhere in records {first:,} to {last:,}"
             yield Verdict(
                 None, f"{split.title} with pixels that differ from the official ones, {where}"

@@ -13,7 +13,7 @@ from ..core.errors import REFETCH, CifarError
 from ..core.names import TEST, TRAIN, VALIDATION, splits_in
 from ..shards.reading import Shard
 from .damage import BLACK
-from .hashing import Evidence, Fingerprints, HashedSplit
+from .hashing import Fingerprints, HashedDataset, HashedSplit
 
 # Official CIFAR-100 has a thousandth of its test split in train.
 MAX_OVERLAP = 0.05
@@ -29,9 +29,9 @@ class Duplicates:
     conflicting: int  # of all those, the ones with another label than the image had first
 
 
-def copies(evidence: Evidence) -> Iterator[CifarError]:
+def copies(data: HashedDataset) -> Iterator[CifarError]:
     """Data that is oversampled may well fill two shards of one manifest alike."""
-    for hashes in evidence.splits.values():
+    for hashes in data.splits.values():
         firsts: dict[bytes, Part] = {}
         for hashed in hashes.parts:
             part = hashed.part
@@ -52,14 +52,14 @@ def _share_a_manifest(one: Part, other: Part) -> bool:
     return False
 
 
-def overlap(evidence: Evidence) -> Iterator[CifarError]:
-    if TRAIN not in evidence.subsets:
+def overlap(data: HashedDataset) -> Iterator[CifarError]:
+    if TRAIN not in data.subsets:
         return
-    for name, (origin, places) in evidence.subsets.items():
+    for name, (origin, places) in data.subsets.items():
         if not splits_in(name) & {VALIDATION, TEST} or TRAIN in splits_in(name):
             continue
-        hashes, train = evidence.splits[origin], evidence.splits[TRAIN]
-        train_places = evidence.subsets[TRAIN].places
+        hashes, train = data.splits[origin], data.splits[TRAIN]
+        train_places = data.subsets[TRAIN].places
         held = hashes.fingerprints[places]
         leaked = np.flatnonzero(_is_leaked(hashes, train, train_places)[places] & (held != BLACK))
         if len(leaked) >= max(MAX_OVERLAP * len(held), min(MIN_OVERLAP_IMAGES, len(held))):

@@ -20,7 +20,7 @@ from ..sources.plan import Plan, make_plan
 from ..system.scratch import Scratch
 from ..system.storage import Location, absent
 from ..system.threads import ThreadPool
-from .hashing import Evidence, Hasher
+from .hashing import HashedDataset, Hasher
 
 MAX_FAULTS_PER_SHARD = 10
 
@@ -98,7 +98,7 @@ class Scan:
         found = dict(zip(shards, pool.map(self._read, shards), strict=True))
         self.faults = [*self._changed_sidecars(every[0]), *(f for s in shards for f in found[s])]
         self._sound = {split: [s for s in some if not found[s]] for split, some in chosen.items()}
-        self.evidence = Evidence.of(self._hasher.of(self._sound), self.dataset)
+        self.data = HashedDataset.of(self._hasher.of(self._sound), self.dataset)
 
     def is_whole(self, *splits: str) -> bool:
         """Whether all their shards were read, and were sound."""

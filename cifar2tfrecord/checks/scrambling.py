@@ -9,23 +9,23 @@ from ..core.messages import option
 from ..core.names import TRAIN, VALIDATION, in_a_series
 from ..core.pixels import AS_PLANES, AS_READ, STEP, UNPLANED, Roughness, looks_better
 from ..shards.reading import Shard
-from .hashing import Evidence, HashedPart
+from .hashing import HashedDataset, HashedPart
 
 _ORDERS = {"planes": "as planes (3, 32, 32)", "interleaved": "interleaved (32, 32, 3)"}
 _ENOUGH_SAMPLED = 8
 _ENOUGH_IN_A_SHARD = 1_000
 
 
-def scrambled(evidence: Evidence) -> Iterator[CifarError]:
+def scrambled(data: HashedDataset) -> Iterator[CifarError]:
     wrong = []
-    for split, hashes in evidence.splits.items():
+    for split, hashes in data.splits.items():
         for group in _groups([hashed for hashed in hashes.parts if not _was_allowed(hashed)]):
             scores = np.concatenate([hashed.roughness for hashed in group])
             better = [r for r in (AS_PLANES, UNPLANED) if looks_better(scores, r, than=AS_READ)]
-            if better and not (split == VALIDATION and _is_short_tail(group, evidence)):
+            if better and not (split == VALIDATION and _is_short_tail(group, data)):
                 wrong.append((group, scores, min(better, key=scores[..., STEP].sum(axis=0).item)))
     at_fault = {hashed.part for group, _, _ in wrong for hashed in group}
-    every = [hashed for hashes in evidence.splits.values() for hashed in hashes.parts]
+    every = [hashed for hashes in data.splits.values() for hashed in hashes.parts]
     sound = [
         hashed for hashed in every if hashed.part not in at_fault and not hashed.part.is_decoded
     ]
@@ -47,11 +47,11 @@ def _made_rougher(every: list[HashedPart]) -> list[tuple[list[HashedPart], Rough
     return rougher if len(rougher) < len(reordered) else []
 
 
-def _is_short_tail(group: list[HashedPart], evidence: Evidence) -> bool:
+def _is_short_tail(group: list[HashedPart], data: HashedDataset) -> bool:
     """A few records that we held out may be odd ones. They were judged together with train."""
     part = group[0].part
     is_ours = isinstance(part, Shard) and part.manifest is not None and not group[0].planar
-    return is_ours and TRAIN in evidence.splits and part.count() < _ENOUGH_IN_A_SHARD
+    return is_ours and TRAIN in data.splits and part.count() < _ENOUGH_IN_A_SHARD
 
 
 def _was_allowed(hashed: HashedPart) -> bool:
@@ -73,7 +73,7 @@ def _groups(every: list[HashedPart]) -> Iterator[list[HashedPart]]:
 
 def _fault(hashed: HashedPart, scores: Roughness, best: int, has_others: bool) -> CifarError:
     times = scores[:, AS_READ, STEP].sum() / max(1, scores[:, best, STEP].sum())
-    evidence = f", {min(times, 99):.1f} times as rough as in the right order" if times > 1 else ""
+    amount = f", {min(times, 99):.1f} times as rough as in the right order" if times > 1 else ""
     used, other = ("planes", "interleaved") if hashed.planar else ("interleaved", "planes")
     if hashed.part.is_decoded or best != (UNPLANED if hashed.planar else AS_PLANES):
         cause = "the pixels were put in a wrong order before they were stored"
@@ -90,4 +90,4 @@ def _fault(hashed: HashedPart, scores: Roughness, best: int, has_others: bool) -
                 "scramble the other files. Then give that folder in its place, and give every "
                 "source as NAME=PATH, so that the splits stay as they are"
             )
-    return CifarError(f"the images are scrambled{evidence}: {cause}", hint, hashed.part.name)
+    return CifarError(f"the images are scrambled{amount}: {cause}", hint, hashed.part.name)

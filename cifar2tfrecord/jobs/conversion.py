@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from ..checks import refuse_faults
-from ..checks.hashing import Evidence, Hasher, hash_splits
+from ..checks.hashing import HashedDataset, Hasher, hash_splits
 from ..checks.official import recognise
 from ..core.arguments import AnyPath, GivenNames, PixelOrder, local_path, whole_number
 from ..core.block import LABEL, ClassNames
@@ -136,11 +136,11 @@ def convert(
             writer = Writer(dataset, stage, gzip, write, pool, hasher.add)
             splits = writer.shards(subsets, shards)
 
-            evidence = Evidence(
+            data = HashedDataset(
                 hasher.of(dataset.splits), subsets, dataset.class_names, dataset.names_from
             )
-            refuse_faults(evidence, dataset.choices.allow)
-            names = dataset.all_classes(hashes.labels for hashes in evidence.splits.values())
+            refuse_faults(data, dataset.choices.allow)
+            names = dataset.all_classes(hashes.labels for hashes in data.splits.values())
             extras = {} if gzip else tfds_files(names, splits, stage)
             if index:
                 files = (entry.file for entries in splits.values() for entry in entries)
@@ -150,14 +150,14 @@ def convert(
 
         kept = own_shards(folder, old, dataset.all_parts())
         if old and not old.same_data(new):
-            in_place = refuse_harm_in_place(folder, old, inputs, dataset, evidence.splits)
+            in_place = refuse_harm_in_place(folder, old, inputs, dataset, data.splits)
             if not overwrite:
                 raise overwrite_needed(folder, old, new, None if in_place else inputs, validation)
         # Run again on its own result, such a command would change the records a second time.
         only_once = bool(kept and (validation or pixels or len(dataset.all_parts()) > len(kept)))
         (stage / receipt(command, new, only_once)).touch()
         output.publish(new, keep_if_stopped=only_once)
-        return _summary(folder, new, evidence, dataset)
+        return _summary(folder, new, data, dataset)
 
 
 def _choices_to_remember(source: Dataset, stratify: bool) -> Choices:
@@ -172,16 +172,16 @@ def _summary_of_folder(folder: Path) -> Conversion:
     manifest = manifests.read(str(folder))
     assert manifest
     with open_dataset(folder) as dataset:
-        summary = _summary(folder, manifest, Evidence.of(hash_splits(dataset)), dataset)
+        summary = _summary(folder, manifest, HashedDataset.of(hash_splits(dataset)), dataset)
     return replace(summary, resumed=True)
 
 
-def _summary(folder: Path, manifest: Manifest, evidence: Evidence, source: Dataset) -> Conversion:
-    verdicts = recognise(evidence)
+def _summary(folder: Path, manifest: Manifest, data: HashedDataset, source: Dataset) -> Conversion:
+    verdicts = recognise(data)
     splits = {}
     for split, entries in manifest.splits.items():
         files = [os.path.join(folder, entry.file) for entry in entries]
-        origin = evidence.subsets[split].origin
+        origin = data.subsets[split].origin
         splits[split] = ConvertedSplit(
             records=sum(entry.records for entry in entries),
             size=sum(map(os.path.getsize, files)),
@@ -194,7 +194,7 @@ def _summary(folder: Path, manifest: Manifest, evidence: Evidence, source: Datas
         )
     names = manifest.class_names[LABEL]
     is_used = np.zeros(len(names), np.bool_)
-    for hashes in evidence.splits.values():
+    for hashes in data.splits.values():
         is_used[hashes.labels[LABEL]] = True
     empty = [name for name, used in zip(names, is_used, strict=True) if not used]
     return Conversion(str(folder), splits, manifest.class_names, empty, source.ignored)

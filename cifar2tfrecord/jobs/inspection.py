@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..checks import faults_in
-from ..checks.hashing import Evidence, HashedSplit, Hasher
+from ..checks.hashing import HashedDataset, HashedSplit, Hasher
 from ..checks.official import recognise
 from ..checks.repeats import Duplicates, count_duplicates
 from ..core.arguments import AnyPath, PixelOrder, local_path
@@ -74,18 +74,18 @@ def inspect(
     if sheet and not sheet.lower().endswith(".png"):
         raise CifarError("the preview is a PNG picture", "end its name with .png", sheet)
     with open_dataset(path, pixels) as dataset:
-        evidence, moments = _read(dataset, progress)
-        warnings = [fault.finding for fault in faults_in(evidence, dataset.choices.allow)]
-        class_names = dataset.all_classes(hashes.labels for hashes in evidence.splits.values())
+        data, moments = _read(dataset, progress)
+        warnings = [fault.finding for fault in faults_in(data, dataset.choices.allow)]
+        class_names = dataset.all_classes(hashes.labels for hashes in data.splits.values())
         if sheet:
             from .preview import draw_contact_sheet
 
-            examples = _examples(dataset, evidence.splits.values())
+            examples = _examples(dataset, data.splits.values())
             draw_contact_sheet(class_names[LABEL], examples, Path(sheet))
 
-    verdicts, duplicates = recognise(evidence), count_duplicates(evidence.splits)
+    verdicts, duplicates = recognise(data), count_duplicates(data.splits)
     splits = {}
-    for split, hashes in evidence.splits.items():
+    for split, hashes in data.splits.items():
         mean, std = moments[split].mean_and_std()
         splits[split] = InspectedSplit(
             records=len(hashes),
@@ -109,7 +109,7 @@ def inspect(
     )
 
 
-def _read(dataset: Dataset, progress: Progress | None) -> tuple[Evidence, dict[str, Moments]]:
+def _read(dataset: Dataset, progress: Progress | None) -> tuple[HashedDataset, dict[str, Moments]]:
     hasher = Hasher(dataset)
     moments = {split: Moments() for split in dataset.splits}
     split_of = {part: split for split, parts in dataset.splits.items() for part in parts}
@@ -120,7 +120,7 @@ def _read(dataset: Dataset, progress: Progress | None) -> tuple[Evidence, dict[s
         moments[split_of[part]].add(block.pixels)
 
     ThreadPool.reading(split_of, progress).visit(dataset, split_of, take)
-    return Evidence.of(hasher.of(dataset.splits), dataset), moments
+    return HashedDataset.of(hasher.of(dataset.splits), dataset), moments
 
 
 def _examples(dataset: Dataset, splits: Iterable[HashedSplit]) -> dict[int, list[Bytes]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ..checks import faults_in
 from ..checks.comparison import Comparison
-from ..checks.hashing import Evidence
+from ..checks.hashing import HashedDataset
 from ..checks.official import Verdict, as_published, has_published_digests, recognise
 from ..checks.scanning import Scan, plan_sets
 from ..core.arguments import CHECKS, Paths, PixelOrder, check_names
@@ -99,7 +99,7 @@ def verify(
             allowed = scan.dataset.choices.allowing(allow).allow
             faults = scan.faults
             checks = CHECKS if scan.is_whole(*scan.every_shard) else _CHECKS_OF_A_PIECE
-            faults += faults_in(scan.evidence, allowed, checks) if scan.evidence.splits else []
+            faults += faults_in(scan.data, allowed, checks) if scan.data.splits else []
             result.unchecked += _unchecked(scan)
             if source is not None:
                 reported = [*allowed, *(fault.check for fault in faults if fault.check)]
@@ -123,32 +123,30 @@ def _against(source: object, scan: Scan, pixels: str | None, allow: list[str]) -
     with reading_option("source"), opening as original:
         result, comparison = Verification(ignored=original.ignored), Comparison(original)
         result.faults += comparison.faults(scan, result.unchecked.append)
-        result.faults += faults_in(comparison.evidence, allow, _CHECKS_OF_A_SOURCE)
+        result.faults += faults_in(comparison.data, allow, _CHECKS_OF_A_SOURCE)
     return result
 
 
 def _reports(scan: Scan, faults: list[CifarError]) -> Iterator[VerifiedSplit]:
-    whole = {
-        split: hashes for split, hashes in scan.evidence.splits.items() if scan.is_whole(split)
-    }
-    verdicts = recognise(Evidence.of(whole))
+    whole = {split: hashes for split, hashes in scan.data.splits.items() if scan.is_whole(split)}
+    verdicts = recognise(HashedDataset.of(whole))
     at_fault = {fault.file for fault in faults}
     for split, parts in scan.dataset.splits.items():
         ok = at_fault.isdisjoint(part.name for part in parts)
         official, remark, _ = verdicts.get(split, Verdict(remark="part of a split"))
         if not ok:
             official, remark = None, "has faults"
-        records = len(scan.evidence.splits.get(split, ()))
+        records = len(scan.data.splits.get(split, ()))
         yield VerifiedSplit(scan.folders[split], split, len(parts), records, ok, official, remark)
 
 
 def _unofficial(scan: Scan, splits: list[VerifiedSplit]) -> Iterator[CifarError]:
     """In the official order, the published SHA-256 digests have the last word."""
-    official = {split.name: scan.evidence.splits[split.name] for split in splits if split.official}
+    official = {split.name: scan.data.splits[split.name] for split in splits if split.official}
     for split in splits:
         if split.ok and not split.official:
             yield CifarError(f"{split.name} is {split.remark}", file=scan.folder)
-    verdicts = recognise(Evidence.of(official))
+    verdicts = recognise(HashedDataset.of(official))
     for names, hashes in as_published(official):
         title, _, in_order = verdicts[names[0]]
         blocks = (block for hashed in hashes.parts for block in scan.dataset.read(hashed.part))

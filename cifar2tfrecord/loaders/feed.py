@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import refuse_faults
-from ..checks.hashing import Evidence, Hasher
+from ..checks.hashing import HashedDataset, Hasher
 from ..core.arguments import as_list, one_of, whole_number
 from ..core.block import BLOCK_RECORDS, Block, Bytes
 from ..core.dataset import Dataset, Part
@@ -252,8 +252,8 @@ def read_split(dataset: Dataset, split: str, label: str, put: Put) -> Bytes:
 
     ThreadPool.reading(parts).visit(dataset, parts, take)
     if checks:
-        evidence = Evidence.of(hasher.of({split: parts}), dataset)
-        refuse_faults(evidence, dataset.choices.allow, checks)
+        data = HashedDataset.of(hasher.of({split: parts}), dataset)
+        refuse_faults(data, dataset.choices.allow, checks)
     return labels
 
 
