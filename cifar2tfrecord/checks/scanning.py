@@ -68,8 +68,10 @@ def _by_set(listing: Listing, on_fault: OnFault) -> dict[object, list[Content]]:
 
 
 def _without_splits(path: str) -> tuple[object, ...]:
-    steps = [step for step in re.split(r"[/\\]", path) if step not in ("", ".")]
-    return tuple(without_split(step) for step in steps if not is_only_a_split(step))
+    components = [component for component in re.split(r"[/\\]", path) if component not in ("", ".")]
+    return tuple(
+        without_split(component) for component in components if not is_only_a_split(component)
+    )
 
 
 class Scan:

@@ -60,8 +60,8 @@ def dense_to_one_hot(labels: ArrayLike, num_classes: int) -> Floats:
     if dense.dtype.kind not in "biuf":
         raise CifarError(f"the labels are {dense.dtype}, expected whole numbers")
     columns = dense.astype(np.uintp)  # Negative labels wrap around to huge ones.
-    if (stray := (columns >= num_classes) | (columns != dense)).any():
-        raise CifarError(f"a label is {dense[stray][0]}, expected 0 to {num_classes - 1}")
+    if (invalid := (columns >= num_classes) | (columns != dense)).any():
+        raise CifarError(f"a label is {dense[invalid][0]}, expected 0 to {num_classes - 1}")
     with errors_about():
         hot = np.zeros((len(dense), num_classes), np.float32)
     hot.ravel()[np.arange(0, hot.size, num_classes, dtype=np.uintp) + columns] = 1

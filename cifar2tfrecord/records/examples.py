@@ -66,7 +66,7 @@ class Decoder:
         layout = None if rows is None else self._layout_of(records, 0)
         if rows is None or layout is None:
             return None
-        if (rows[:, layout.skeleton] & layout.fixed_bits != layout.expected).any():
+        if (rows[:, layout.fixed_places] & layout.fixed_bits != layout.expected).any():
             return None
         labels = {key: rows[:, place] for key, place in layout.labels_at.items()}
         pixels = rows[:, layout.image_at : layout.image_at + IMAGE_BYTES]
@@ -81,7 +81,7 @@ class Decoder:
             if layout is None:
                 return None
             members = np.flatnonzero(records.sizes == len(layout.model))
-            found = buffer.take(records.starts[members, None] + layout.skeleton)
+            found = buffer.take(records.starts[members, None] + layout.fixed_places)
             members = members[(found & layout.fixed_bits == layout.expected).all(axis=1)]
             starts = records.starts[members]
             image_starts[members] = starts + layout.image_at
@@ -95,7 +95,7 @@ class Decoder:
         payload = records.buffer[records.starts[index] :][: records.sizes[index]]
         known = self._layouts[len(payload)]
         for old in known:
-            if (payload[old.skeleton] & old.fixed_bits).tobytes() == old.expected.tobytes():
+            if (payload[old.fixed_places] & old.fixed_bits).tobytes() == old.expected.tobytes():
                 return old
         self._room -= 1
         if new := layouts.learn(payload.tobytes(), self._schema.image, self._schema.labels):

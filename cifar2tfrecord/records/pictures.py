@@ -14,7 +14,7 @@ from ..core.errors import CifarError
 
 MAX_PICTURE_BYTES = 1 << 20
 
-Blame = Callable[[int, str], CifarError]
+FaultAt = Callable[[int, str], CifarError]
 """Makes the error for the picture at an index."""
 
 # What comes before and after the data in a 32x32 8-bit RGB PNG that has nothing else.
@@ -31,7 +31,7 @@ _MAX_ZEROS_IN_A_SCAN = 100  # A flat picture, which compresses best, has about 1
 _START_OF_SCAN, _END_OF_JPEG = 0xDA, b"\xff\xd9"
 
 
-def decode(pictures: Sequence[bytes], blame: Blame) -> Bytes:
+def decode(pictures: Sequence[bytes], fault_at: FaultAt) -> Bytes:
     pixels = np.empty((len(pictures), IMAGE_BYTES), np.uint8)
     plain = {at: lines for at, picture in enumerate(pictures) if (lines := _scanlines(picture))}
     if plain:
@@ -41,7 +41,7 @@ def decode(pictures: Sequence[bytes], blame: Blame) -> Bytes:
             try:
                 pixels[at] = np.frombuffer(_decode_any(picture), np.uint8)
             except CifarError as fault:
-                raise blame(at, fault.message) from None
+                raise fault_at(at, fault.message) from None
     return pixels
 
 

@@ -76,7 +76,7 @@ class Members(Storage):
         """Count a member against the limits, before it is read."""
         self._count += 1
         self._room -= size + len(name)
-        if self._room < 0 or self._count > MAX_MEMBERS or len(_steps(name)) > MAX_DEPTH:
+        if self._room < 0 or self._count > MAX_MEMBERS or len(_components(name)) > MAX_DEPTH:
             raise CifarError(
                 f"the archive expands past the limit of {MAX_MEMBERS:,} members, {MAX_DEPTH} "
                 f"levels, or 1 GiB plus {MAX_EXPANSION_RATIO} times its size",
@@ -84,10 +84,10 @@ class Members(Storage):
             )
 
     def add(self, name: str, member: Member) -> None:
-        *folders, last = _steps(name) or ["_"]
+        *folders, last = _components(name) or ["_"]
         tree = self._tree
-        for step in folders:
-            below = tree.setdefault(step, {})
+        for component in folders:
+            below = tree.setdefault(component, {})
             if not isinstance(below, dict):
                 raise CifarError(_TWICE, file=self.join(self._root, name))
             tree = below
@@ -125,12 +125,12 @@ class Members(Storage):
         return os.path.abspath(path)
 
     def inner_path(self, path: str) -> str:
-        return "/".join(_steps(path[len(self._root) :]))
+        return "/".join(_components(path[len(self._root) :]))
 
     def _find(self, path: str) -> Member | Tree | None:
         found: Member | Tree | None = self._tree if path.startswith(self._root) else None
-        for step in _steps(path[len(self._root) :]):
-            found = found.get(step) if isinstance(found, dict) else None
+        for component in _components(path[len(self._root) :]):
+            found = found.get(component) if isinstance(found, dict) else None
         return found
 
     def _extent(self, path: str) -> Extent:
@@ -140,8 +140,8 @@ class Members(Storage):
         return found
 
 
-def _steps(name: str) -> list[str]:
-    return [step for step in re.split(r"[/\\]", name) if step not in ("", ".", "..")]
+def _components(name: str) -> list[str]:
+    return [component for component in re.split(r"[/\\]", name) if component not in ("", ".", "..")]
 
 
 def _read_tar(archive: Location, members: Members, scratch: Scratch) -> None:

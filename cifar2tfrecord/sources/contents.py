@@ -17,7 +17,9 @@ READ_IT_IN_PYTHON = "read it into arrays in Python, and call convert((images, la
 class Folder(NamedTuple):
     path: str
     storage: Storage
-    steps: tuple[str, ...]  # the name of the folder that the user gave, and of each one below it
+    components: tuple[
+        str, ...
+    ]  # the name of the folder that the user gave, and of each one below it
     names: Sequence[str] = ()  # of its files, apart from those that are named like pictures
     pictures: str = ""  # their names in order, joined by "/" to take a tenth of a list's memory
     unread: str = ""  # the reason, if its files are not listed
@@ -85,15 +87,17 @@ def unused_in(contents: Iterable[Content]) -> list[Unused]:
     return [content for content in contents if isinstance(content, Unused)]
 
 
-def title_of(content: Content) -> str:
+def name_of(content: Content) -> str:
     is_folder = content.file == content.folder.location
-    return content.folder.steps[-1] if is_folder else content.file.name
+    return content.folder.components[-1] if is_folder else content.file.name
 
 
-def home_of(content: Content) -> tuple[tuple[str, ...], ...]:
+def data_set_of(content: Content) -> tuple[tuple[str, ...], ...]:
     """The same for all the folders of one data set, which differ only in their splits."""
-    steps = (step for step in content.folder.steps[1:] if not is_only_a_split(step))
-    return tuple(map(without_split, steps))
+    components = (
+        component for component in content.folder.components[1:] if not is_only_a_split(component)
+    )
+    return tuple(map(without_split, components))
 
 
 def named_splits(content: Content, shared: set[str], top_counts: bool = True) -> set[str]:
@@ -103,13 +107,17 @@ def named_splits(content: Content, shared: set[str], top_counts: bool = True) ->
     """
     if content.split:
         return {content.split}
-    found = splits_in(content.array) or splits_in_file_name(title_of(content))
-    for distance, step in enumerate(reversed(content.folder.steps[0 if top_counts else 1 :])):
-        if step not in shared:
-            found = found or splits_in(step)
-        elif distance == 0 and is_only_a_split(step):
+    found = splits_in(content.array) or splits_in_file_name(name_of(content))
+    for distance, component in enumerate(
+        reversed(content.folder.components[0 if top_counts else 1 :])
+    ):
+        if component not in shared:
+            found = found or splits_in(component)
+        elif distance == 0 and is_only_a_split(component):
             # By itself, dev is as likely to be where somebody works.
-            found = found or splits_in(step) | ({TRAIN} if step.lower() == "dev" else set())
+            found = found or splits_in(component) | (
+                {TRAIN} if component.lower() == "dev" else set()
+            )
     return found
 
 

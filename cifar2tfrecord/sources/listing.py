@@ -15,7 +15,17 @@ from ..system.scratch import Scratch
 from ..system.storage import LOCAL, Location, absent
 from . import formats
 from .classes import NAMES_FILES
-from .contents import READABLE, Content, Folder, Images, Why, home_of, images_in, one_by_one, unused
+from .contents import (
+    READABLE,
+    Content,
+    Folder,
+    Images,
+    Why,
+    data_set_of,
+    images_in,
+    one_by_one,
+    unused,
+)
 from .formats import pictures, tfrecords
 from .redundancy import OFFICIAL_ARCHIVE, are_all_among, is_official_archive_of
 
@@ -134,13 +144,13 @@ def _identify(
 
 
 def _search(
-    top: Location, steps: tuple[str, ...], scratch: Scratch, wanted: Wanted
+    top: Location, components: tuple[str, ...], scratch: Scratch, wanted: Wanted
 ) -> list[Content]:
     contents: list[Content] = []
     folders: list[Folder] = []
     archives = []
     with errors_about(top.path):
-        for folder in _walk(top, steps):
+        for folder in _walk(top, components):
             files = [folder.file(name) for name in folder.names if name.lower() not in NAMES_FILES]
             if folder.has_manifest and wanted != "original" and not folders:
                 return list(tfrecords.find_among(files, folder, scratch))
@@ -149,7 +159,7 @@ def _search(
                 contents.append(unused(Why.UNRELATED, folder.location, folder, folder.unread))
             archives += [(file, folder) for file in files if _ARCHIVE_SUFFIX.search(file.name)]
             # Opening every file of a large tree would be slow, so look only where data may be.
-            is_likely = folder.steps == steps or bool(splits_in(folder.steps[-1]))
+            is_likely = folder.components == components or bool(splits_in(folder.components[-1]))
             if is_likely or folder.has_manifest or any(map(formats.has_data_name, folder.names)):
                 files = [file for file in files if not _ARCHIVE_SUFFIX.search(file.name)]
                 if wanted == "only shards":
@@ -174,10 +184,10 @@ def _look_into(
     redundant = unused(Why.REDUNDANT, archive, folder, "is the archive of files that are used")
     if is_official_archive_of(archive, unpacked):
         return [redundant]
-    is_near = not unpacked or home_of(redundant) in set(map(home_of, unpacked))
-    if _CIFAR.match(stem) or any(stem in images.folder.steps for images in unpacked):
+    is_near = not unpacked or data_set_of(redundant) in set(map(data_set_of, unpacked))
+    if _CIFAR.match(stem) or any(stem in images.folder.components for images in unpacked):
         # It is named like the data. Only fast.ai's is known to be whole, in a folder of its own.
-        is_near |= folder.steps[-1] != "archive"
+        is_near |= folder.components[-1] != "archive"
     hint = "unpack it, or give it as a source"
     if not is_near or names_something_else(stem):
         reason = "is an archive whose name or place says that it holds something else"
@@ -195,39 +205,41 @@ def _look_into(
         except CifarError as fault:
             why = Why.BROKEN if fault.hint == REFETCH else Why.UNUSABLE
             return [unused(why, file, folder, fault.message, fault.hint)]
-        return _search(top, (*folder.steps, stem), scratch, wanted)
+        return _search(top, (*folder.components, stem), scratch, wanted)
 
     inside = list(one_by_one([archive], folder, read))
     return [redundant] if are_all_among(images_in(inside), unpacked) else inside
 
 
-def _walk(top: Location, top_steps: tuple[str, ...]) -> Iterator[Folder]:
+def _walk(top: Location, top_components: tuple[str, ...]) -> Iterator[Folder]:
     """Each folder before its subfolders. Links come last, so that real folders keep their names."""
     storage, entries, visited = top.storage, 0, set()
-    waiting = deque([(top, top_steps)])
+    waiting = deque([(top, top_components)])
     while waiting:
-        place, steps = waiting.popleft()
+        place, components = waiting.popleft()
         if (identity := storage.identity(place.path)) in visited:
-            yield Folder(place.path, storage, steps, unread="is a link to a folder that is read")
+            yield Folder(
+                place.path, storage, components, unread="is a link to a folder that is read"
+            )
             continue
         visited.add(identity)
         try:
             subfolders, names = storage.listing(place.path)
         except PermissionError:
-            if steps == top_steps:
+            if components == top_components:
                 raise
-            yield Folder(place.path, storage, steps, unread="is a folder that may not be read")
+            yield Folder(place.path, storage, components, unread="is a folder that may not be read")
             continue
         entries += len(subfolders) + len(names)
         if entries > MAX_FOLDER_ENTRIES:
             message = f"has more than {MAX_FOLDER_ENTRIES:,} entries to search"
             raise CifarError(message, "name the folder that holds the data", top.path)
-        folder = _folder(place, steps, names)._replace(is_empty=not subfolders and not names)
+        folder = _folder(place, components, names)._replace(is_empty=not subfolders and not names)
         yield folder
         for name in sorted(filter(_is_searched, subfolders), key=natural_order, reverse=True):
             below = folder.file(name)
             is_link = storage is LOCAL and os.path.islink(below.path)
-            (waiting.append if is_link else waiting.appendleft)((below, (*steps, name)))
+            (waiting.append if is_link else waiting.appendleft)((below, (*components, name)))
 
 
 def _is_searched(folder: str) -> bool:
@@ -235,11 +247,11 @@ def _is_searched(folder: str) -> bool:
     return not is_hidden and folder.lower() not in _SKIPPED_FOLDERS
 
 
-def _folder(place: Location, steps: tuple[str, ...], names: list[str]) -> Folder:
+def _folder(place: Location, components: tuple[str, ...], names: list[str]) -> Folder:
     names = sorted((name for name in names if not name.startswith(".")), key=natural_order)
     others = [name for name in names if not pictures.is_picture_name(name)]
     joined = "/".join(filter(pictures.is_picture_name, names)) if len(others) < len(names) else ""
-    folder = Folder(place.path, place.storage, steps, others, joined)
+    folder = Folder(place.path, place.storage, components, others, joined)
     is_ours = manifests.NAME in others and manifests.is_ours(folder.file(manifests.NAME))
     return folder._replace(has_manifest=is_ours)
 

@@ -24,10 +24,10 @@ from .contents import (
     Images,
     Unused,
     Why,
-    home_of,
+    data_set_of,
     images_in,
+    name_of,
     named_splits,
-    title_of,
     unused_in,
 )
 from .formats.pictures import Pictures
@@ -106,7 +106,7 @@ def _one_data_set(
     for other in broken:
         on_fault(other.fault)
     contents = [c for c in contents if isinstance(c, Images) or not _is_broken(c, bool(top))]
-    homes = {home_of(images): images for images in reversed(images_in(contents))}
+    homes = {data_set_of(images): images for images in reversed(images_in(contents))}
     if top and len(homes) > 1:
         titles = sorted(f"{i.folder.path} ({i.file.name})" for i in homes.values())
         message = f"holds {len(homes)} data sets: {listed(titles)}"
@@ -133,7 +133,7 @@ def _only(stated: str | None, listing: Listing, shared: set[str]) -> Listing:
         by_path[(listing.searched or images.file).path].append(images)
     left_out = set()
     for path, some in by_path.items():
-        said = {i.part: named_splits(i, shared | {i.folder.steps[0]}, False) for i in some}
+        said = {i.part: named_splits(i, shared | {i.folder.components[0]}, False) for i in some}
         splits = set().union(*said.values())
         if len(some) > 1 and len(splits) > 1:
             if stated not in splits or not all(said.values()):
@@ -167,16 +167,16 @@ def _decide_splits(listings: Sequence[tuple[str | None, Listing]], shared: set[s
     has_train, used = {TRAIN} in said, []
     for (images, stated, is_named), splits in zip(found, said, strict=True):
         split = next(iter(splits)) if len(splits) == 1 else None
-        if not splits and not has_train and not names.may_be_held_out(title_of(images)):
+        if not splits and not has_train and not names.may_be_held_out(name_of(images)):
             split = TRAIN
-        elif not splits and (our_shard := manifests.SHARD_NAME.match(title_of(images))):
+        elif not splits and (our_shard := manifests.SHARD_NAME.match(name_of(images))):
             split = our_shard[1]
         used.append(Used(images, split, bool(stated), is_named))
     return used
 
 
 def _shared_steps(every: Sequence[Images]) -> set[str]:
-    paths = {images.folder.steps for images in every}
+    paths = {images.folder.components for images in every}
     return set.intersection(*map(set, paths)) if paths else set()
 
 
@@ -200,10 +200,10 @@ def _evidence_for(
     used_names = {file.path for file in used_files}
     homes, patterns = set(), set()
     for images in images_in(listing.contents):
-        homes.add(home := home_of(images))
+        homes.add(home := data_set_of(images))
         if images.folder.has_manifest and images.is_shard:
             continue  # The manifest says what belongs to its set.
-        patterns.add((home, _pattern(title_of(images))))
+        patterns.add((home, _pattern(name_of(images))))
         for path in images.part.name, *(file.path for file in images.label_files):
             patterns.add((home, _pattern(os.path.relpath(path, images.folder.path or "."))))
 
@@ -214,7 +214,7 @@ def _evidence_for(
         if (shorter := os.path.splitext(other.file.path)[0]) not in used_names:
             own += [os.path.basename(shorter)] if "." in os.path.basename(shorter) else []  # .part
         is_file = other.file != other.folder.location
-        return is_file and any((home_of(other), _pattern(name)) in patterns for name in own)
+        return is_file and any((data_set_of(other), _pattern(name)) in patterns for name in own)
 
     def has_evidence(other: Unused) -> bool:
         if other.why in (Why.REDUNDANT, Why.LEFT_OUT) or other.file in label_files:
@@ -223,7 +223,7 @@ def _evidence_for(
             return False
         if not listing.searched and other.file not in used_files:
             return other.why == Why.OTHER and other.file.suffix == ".npy"  # A pattern caught it.
-        if is_stated or home_of(other) not in homes or not _may_be_data(other):
+        if is_stated or data_set_of(other) not in homes or not _may_be_data(other):
             return True
         return (named_splits(other, shared) or {TRAIN}) <= supplied
 
@@ -232,7 +232,7 @@ def _evidence_for(
 
 def _may_be_data(other: Unused) -> bool:
     """True of what is called `test.h5`, or `test` if it is no script, whatever it holds."""
-    stem, dot, _ = title_of(other).partition(".")
+    stem, dot, _ = name_of(other).partition(".")
     if other.why == Why.UNUSABLE or other.array:
         return other.why == Why.UNUSABLE
     if dot:
@@ -321,8 +321,12 @@ def _series_of(one: Used) -> object:
 
 
 def _telling_steps(images: Images) -> list[str]:
-    steps = re.split(r"[/\\]", images.folder.path)
-    return [step for step in steps if names.splits_in(step) or names.may_be_held_out(step)]
+    components = re.split(r"[/\\]", images.folder.path)
+    return [
+        component
+        for component in components
+        if names.splits_in(component) or names.may_be_held_out(component)
+    ]
 
 
 def _has_several(images: Images, used: list[Used]) -> bool:
@@ -341,11 +345,17 @@ def _undecided(undecided: list[Used], used: list[Used]) -> CifarError:
 def _own_splits(firsts: Collection[Images]) -> Iterator[str]:
     """A name for each: that of a folder which sets it apart, or else its own."""
     times: Counter[str] = Counter()
-    steps = Counter(step for images in firsts for step in set(_telling_steps(images)))
+    components = Counter(
+        component for images in firsts for component in set(_telling_steps(images))
+    )
     for images in firsts:
-        apart = [step for step in _telling_steps(images) if steps[step] == 1 < len(firsts)]
+        apart = [
+            component
+            for component in _telling_steps(images)
+            if components[component] == 1 < len(firsts)
+        ]
         name = names.own_split(
-            apart[-1] if apart else re.sub(r"-[0-9]+-of-.*", "", title_of(images))
+            apart[-1] if apart else re.sub(r"-[0-9]+-of-.*", "", name_of(images))
         )
         times[name.lower()] += 1
         yield name if times[name.lower()] == 1 else f"{name}_{times[name.lower()]}"

@@ -11,7 +11,7 @@ from ..core.messages import listed
 from ..core.names import TEST, TRAIN, VALIDATION, splits_in
 from ..shards import manifest as manifests
 from ..system.storage import CHUNK_BYTES, Location
-from .contents import Content, Images, Why, home_of, images_in, named_splits, unused
+from .contents import Content, Images, Why, data_set_of, images_in, named_splits, unused
 from .formats.pictures import Pictures
 from .formats.rows import is_batch
 
@@ -24,8 +24,8 @@ def prefer_shards(top: Location, contents: list[Content]) -> list[Content]:
     shards = [images for images in every if images.is_shard and images.folder.path == top.path]
     if not shards:
         return prefer_original(contents, None)
-    near = [images for images in every if not images.is_shard and not home_of(images)]
-    passed = {images.part for images in every if home_of(images)}
+    near = [images for images in every if not images.is_shard and not data_set_of(images)]
+    passed = {images.part for images in every if data_set_of(images)}
     if near and _are_made_from(shards, near):
         passed |= {images.part for images in _in_splits(near, _likely_splits(shards))}
     reason = "is near shards, which are read in its place"
@@ -67,8 +67,10 @@ def prefer_original(contents: list[Content], stated: str | None) -> list[Content
 
 def _is_output_folder(shards: list[Images], originals: list[Images], stated: str | None) -> bool:
     """One that convert wrote beside the source, even if that has changed. It adds no split."""
-    steps = shards[0].folder.steps
-    is_apart = all(images.folder.steps[: len(steps)] != steps for images in originals)
+    components = shards[0].folder.components
+    is_apart = all(
+        images.folder.components[: len(components)] != components for images in originals
+    )
     added = (_likely_splits(shards) & {TRAIN, TEST}) - _likely_splits(originals) - {stated}
     return shards[0].folder.has_manifest and is_apart and not added
 
@@ -93,7 +95,7 @@ def _are_made_from(shards: list[Images], originals: list[Images]) -> bool:
 
 
 def _likely_splits(some: Sequence[Images]) -> set[str]:
-    return {split for i in some for split in named_splits(i, {i.folder.steps[0]}) or [TRAIN]}
+    return {split for i in some for split in named_splits(i, {i.folder.components[0]}) or [TRAIN]}
 
 
 def _in_splits(some: list[Images], splits: set[str]) -> list[Images]:

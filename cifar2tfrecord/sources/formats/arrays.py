@@ -76,10 +76,10 @@ class Arrays(LabelledPart):
     def _pixels(self, images: NDArray[Any], span: slice) -> Bytes:
         if images.dtype != np.uint8:
             levels = _as_levels(images) if self._is_scaled else images
-            if (stray := _first_stray(levels)) is not None:
+            if (invalid := _first_invalid(levels)) is not None:
                 expected = "a whole number from 0 to 255" + self._is_scaled * ", divided by 255"
-                message = f"a pixel is {images[stray]:g}, expected {expected}"
-                raise self.fault(span.start + stray[0], message, _UNSCALE)
+                message = f"a pixel is {images[invalid]:g}, expected {expected}"
+                raise self.fault(span.start + invalid[0], message, _UNSCALE)
             images = levels
         if images.shape[1:] == IMAGE_SHAPE and not images.flags.c_contiguous:
             # Keras and torchvision hand out views of planes.
@@ -113,13 +113,13 @@ def as_labels(array: Array, key: str, records: int) -> Bytes:
             f"{key} is {array.dtype} {shape}, expected {records:,} whole numbers", hint
         )
     labels = whole(array).reshape(-1)
-    if (stray := _first_stray(labels)) is not None:
-        message = f"{key} is {labels[stray]:g}, expected a whole number from 0 to 255"
+    if (invalid := _first_invalid(labels)) is not None:
+        message = f"{key} is {labels[invalid]:g}, expected a whole number from 0 to 255"
         hint = "number the classes from 0; there can be 256"
         if (labels == -1).all():
             message = f"every {key} is -1, which says that the labels are withheld"
             hint = "leave this file out by naming the others, or give it labels such as 0"
-        raise CifarError(message, hint, record=stray[0])
+        raise CifarError(message, hint, record=invalid[0])
     return labels.astype(np.uint8)
 
 
@@ -150,8 +150,8 @@ def _as_levels(images: NDArray[Any]) -> NDArray[Any]:
         return np.where(np.abs(scaled - levels) <= tolerance, levels, scaled)
 
 
-def _first_stray(values: NDArray[Any]) -> tuple[int, ...] | None:
+def _first_invalid(values: NDArray[Any]) -> tuple[int, ...] | None:
     """The place of the first value that is not exactly a byte."""
     with np.errstate(invalid="ignore"):
-        stray = values.astype(np.uint8) != values
-    return tuple(map(int, np.argwhere(stray)[0])) if stray.any() else None
+        invalid = values.astype(np.uint8) != values
+    return tuple(map(int, np.argwhere(invalid)[0])) if invalid.any() else None

@@ -214,7 +214,7 @@ def _explain(named: NamedArray, has_labels: bool, scope: _Scope, folder: Folder)
     dtype, shape = named.array.dtype, named.array.shape
     if named.is_images:
         others = listed([str(array) for array in scope.arrays[:20] if not array.is_images])
-        is_data = named.has_image_word or splits_in(named.name) or splits_in(folder.steps[-1])
+        is_data = named.has_image_word or splits_in(named.name) or splits_in(folder.components[-1])
         if dtype.kind == "f":  # It may be a model's weights, or a normalized copy of used images.
             why = Why.UNUSABLE if is_data else Why.OTHER
         else:

@@ -62,13 +62,13 @@ class Parquet(LabelledPart):
                 first += len(column)
 
     def _decoded(self, column: Any, span: slice) -> Block:
-        def blame(index: int, message: str) -> CifarError:
+        def fault_at(index: int, message: str) -> CifarError:
             return self.fault(span.start + index, message)
 
         encoded = column.to_pylist()
         if None in encoded:
-            raise blame(encoded.index(None), "the row holds no picture, or only its path")
-        return self.block(span, pictures.decode(encoded, blame))
+            raise fault_at(encoded.index(None), "the row holds no picture, or only its path")
+        return self.block(span, pictures.decode(encoded, fault_at))
 
 
 def find(

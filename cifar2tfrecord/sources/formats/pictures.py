@@ -41,7 +41,7 @@ _LABELS_ELSEWHERE = (
     "and call convert((images, labels), out). docs/recipes.md has that for Kaggle and StyleGAN"
 )
 
-Steps = tuple[str, ...]
+Components = tuple[str, ...]
 
 
 class Pictures(LabelledPart):
@@ -55,7 +55,7 @@ class Pictures(LabelledPart):
         super().__init__(name, 0, sum(self._counts))
         folder_names, self.known_labels = {}, {}
         for level, key in enumerate((LABEL, COARSE_LABEL)[:levels]):
-            names = [tidy(folder.steps[-1 - level]) for folder in classes]
+            names = [tidy(folder.components[-1 - level]) for folder in classes]
             folder_names[key] = cleaned(list(dict.fromkeys(names)))
             numbers = np.array([folder_names[key].index(name) for name in names], np.uint8)
             self.known_labels[key] = numbers.repeat(self._counts)
@@ -75,7 +75,7 @@ class Pictures(LabelledPart):
         for span in self.spans(start, stop):
             some = list(islice(paths, span.stop - span.start))
             encoded = [_content(storage, path) for path in some]
-            yield self.block(span, pictures.decode(encoded, partial(_blame, some)))
+            yield self.block(span, pictures.decode(encoded, partial(_fault_at, some)))
 
     def fault(self, record: int, message: str, hint: str | None = None) -> CifarError:
         return CifarError(message, hint, next(self._paths(record)))
@@ -90,7 +90,7 @@ class Pictures(LabelledPart):
 
     def file_names(self) -> tuple[tuple[str, str], ...]:
         return tuple(
-            (folder.steps[-1], folder.pictures) for folder in self._classes if folder.pictures
+            (folder.components[-1], folder.pictures) for folder in self._classes if folder.pictures
         )
 
     def _paths(self, start: int) -> Iterator[str]:
@@ -107,48 +107,56 @@ def is_picture_name(name: str) -> bool:
 
 def find(folders: Sequence[Folder], is_alone: bool) -> Iterator[Content]:
     """`folders` is a whole tree, from its top. `is_alone` says that it holds no other data."""
-    faults = {folder.steps: _first_fault(folder) for folder in folders if folder.pictures}
-    ours = [steps for steps, fault in faults.items() if fault is None]
+    faults = {folder.components: _first_fault(folder) for folder in folders if folder.pictures}
+    ours = [components for components, fault in faults.items() if fault is None]
     if not is_alone:  # Then samples/epoch_1 and its like are no classes.
-        ours = [steps for steps in ours if not any(map(names_something_else, steps[1:-1]))]
-    by_steps = {folder.steps: folder for folder in folders}
-    used: set[Steps] = set()
-    for root, members in _by_split(ours, [*by_steps], len(folders[0].steps)).items():
-        top = by_steps[root]
+        ours = [
+            components
+            for components in ours
+            if not any(map(names_something_else, components[1:-1]))
+        ]
+    by_components = {folder.components: folder for folder in folders}
+    used: set[Components] = set()
+    for root, members in _by_split(ours, [*by_components], len(folders[0].components)).items():
+        top = by_components[root]
         try:
             with errors_about(top.path):
-                classes, levels = _classes(top, [by_steps[steps] for steps in members], ours)
+                classes, levels = _classes(
+                    top, [by_components[components] for components in members], ours
+                )
                 if len(classes) > 1 or (classes and (is_alone or splits_in(root[-1]))):
                     yield Images(Pictures(top.path, classes, levels), top.location, top)
-                    used.update(folder.steps for folder in classes)
+                    used.update(folder.components for folder in classes)
         except CifarError as fault:
             yield Unused(Why.BROKEN if len(ours) > 1 else Why.UNUSABLE, fault, top.location, top)
-    for steps, first_fault in faults.items():
-        if steps not in used:
-            yield _left_over(by_steps[steps], first_fault, has_classes=bool(used))
+    for components, first_fault in faults.items():
+        if components not in used:
+            yield _left_over(by_components[components], first_fault, has_classes=bool(used))
 
 
-def _by_split(ours: list[Steps], every: list[Steps], depth: int) -> dict[Steps, list[Steps]]:
+def _by_split(
+    ours: list[Components], every: list[Components], depth: int
+) -> dict[Components, list[Components]]:
     """For each folder that has class folders below it, all the folders below it."""
-    ours = [steps for steps in ours if len(steps) > depth]
+    ours = [components for components in ours if len(components) > depth]
     if not ours:
         return {}
     common = ours[0][:-1]
-    for steps in ours:
-        while steps[:-1][: len(common)] != common:
+    for components in ours:
+        while components[:-1][: len(common)] != common:
             common = common[:-1]
     for at in range(depth, len(common)):
         if is_only_a_split(common[at]):
             common = common[:at]
             break
     # The last step is a class, and CIFAR-100 has one called train.
-    below = {steps[len(common)] for steps in ours if len(steps) > len(common) + 1}
+    below = {components[len(common)] for components in ours if len(components) > len(common) + 1}
     has_splits = any(map(splits_in, below))
     members = defaultdict(list)
-    for steps in every:
-        if steps[: len(common)] == common and len(steps) >= len(common) + has_splits:
-            members[steps[: len(common) + has_splits]].append(steps)
-    roots = {steps[: len(common) + has_splits] for steps in ours}
+    for components in every:
+        if components[: len(common)] == common and len(components) >= len(common) + has_splits:
+            members[components[: len(common) + has_splits]].append(components)
+    roots = {components[: len(common) + has_splits] for components in ours}
     return {
         root: members[root]
         for root in members
@@ -156,40 +164,44 @@ def _by_split(ours: list[Steps], every: list[Steps], depth: int) -> dict[Steps, 
     }
 
 
-def _classes(top: Folder, members: list[Folder], ours: list[Steps]) -> tuple[list[Folder], int]:
+def _classes(
+    top: Folder, members: list[Folder], ours: list[Components]
+) -> tuple[list[Folder], int]:
     """The class folders in order, empty ones too, and how many labels their paths give."""
-    sound = {folder.steps for folder in members}.intersection(ours)
+    sound = {folder.components for folder in members}.intersection(ours)
     members = [m if m is top else _with_unnamed_pictures(m) for m in members]
     # A split none of whose pictures can be read is still a split, and fails when it is read.
     with_pictures = {
-        m.steps for m in members[1:] if m.pictures and not names_something_else(m.steps[-1])
+        m.components
+        for m in members[1:]
+        if m.pictures and not names_something_else(m.components[-1])
     }
     if not sound and not with_pictures:
         return [], 0
     depth = max(map(len, sound or with_pictures))
     classes = []
-    for folder in sorted(members, key=lambda folder: [*map(natural_order, folder.steps)]):
-        if len(folder.steps) > depth:
+    for folder in sorted(members, key=lambda folder: [*map(natural_order, folder.components)]):
+        if len(folder.components) > depth:
             continue
-        if len(folder.steps) < depth:
+        if len(folder.components) < depth:
             for name in folder.names:
                 if "." not in name and not folder.storage.is_file(folder.file(name).path):
                     hint = "restore the folder that it points to, or remove the link"
                     raise CifarError("is a link that leads nowhere", hint, folder.file(name).path)
         if folder.unread:
             raise CifarError(folder.unread, "move it out from among the classes", folder.path)
-        below = folder.steps[len(top.steps) :]
-        is_other = folder.steps not in sound and any(map(names_something_else, below))
-        if len(folder.steps) == depth:
+        below = folder.components[len(top.components) :]
+        is_other = folder.components not in sound and any(map(names_something_else, below))
+        if len(folder.components) == depth:
             classes += [folder] if folder.is_empty or (folder.pictures and not is_other) else []
-    names = [folder.steps[-1] for folder in classes]
-    levels = depth - len(top.steps)
+    names = [folder.components[-1] for folder in classes]
+    levels = depth - len(top.components)
     is_no_class = any(_NO_CLASS.fullmatch(n) or (is_only_a_split(n) and n != TRAIN) for n in names)
     is_numbered = "dataset.json" in top.names and all(map(str.isdigit, names))  # as by StyleGAN
     if not 1 <= levels <= 2 or is_no_class or is_numbered or all(map(splits_in, names)):
         raise CifarError("its pictures are not in a folder for each class", _LABELS_ELSEWHERE)
     if len(set(names)) < len(names):
-        groups = listed(sorted({folder.steps[-2] for folder in classes}))
+        groups = listed(sorted({folder.components[-2] for folder in classes}))
         hint = "if those are splits, give each as NAME=PATH"
         raise CifarError(f"has the same class in several of {groups}", hint)
     return classes, levels
@@ -211,12 +223,12 @@ def _with_unnamed_pictures(folder: Folder) -> Folder:
 
 def _left_over(folder: Folder, fault: CifarError | None, has_classes: bool) -> Unused:
     """A chart may lie anywhere. A picture of our size, or a broken one, has to have a class."""
-    if any(map(names_something_else, folder.steps[1:])):
+    if any(map(names_something_else, folder.components[1:])):
         why = Why.UNRELATED if fault else Why.OTHER
     elif fault and (not has_classes or "expected 32x32" in fault.message):
-        why = Why.OTHER if len(folder.steps) > 1 else Why.UNRELATED
+        why = Why.OTHER if len(folder.components) > 1 else Why.UNRELATED
     else:
-        why = Why.BROKEN if has_classes and (len(folder.steps) > 1 or not fault) else Why.OTHER
+        why = Why.BROKEN if has_classes and (len(folder.components) > 1 or not fault) else Why.OTHER
     if fault is None and has_classes:
         path = folder.file(_names(folder)[0]).path
         fault = CifarError("is not in a class's folder, as the others are", _LAYOUT, path)
@@ -233,7 +245,7 @@ def _first_fault(folder: Folder) -> CifarError | None:
         path = folder.file(name).path
         try:
             with errors_about(path):
-                pictures.decode([_content(folder.storage, path)], partial(_blame, [path]))
+                pictures.decode([_content(folder.storage, path)], partial(_fault_at, [path]))
             return None
         except CifarError as fault:
             faults.append(fault)
@@ -250,5 +262,5 @@ def _content(storage: Storage, path: str) -> bytes:
     return start if len(start) < _USUAL_MOST else storage.head(path, pictures.MAX_PICTURE_BYTES + 1)
 
 
-def _blame(paths: list[str], index: int, message: str) -> CifarError:
+def _fault_at(paths: list[str], index: int, message: str) -> CifarError:
     return CifarError(message, "mend it, or move it out of the folder", paths[index])
