@@ -11,7 +11,7 @@ from ..core.dataset import Dataset
 from ..core.errors import CifarError, errors_about
 from ..core.names import TEST, TRAIN
 from ..sources.opening import Source, open_dataset
-from .feed import Scaling, count_records, read_split
+from .loading import Scaling, count_records, read_split
 from .sampler import Sampler, Sampling, numpy_seed
 
 Floats = NDArray[np.float32]

@@ -13,7 +13,7 @@ from ..records.framing import windows
 from ..sources.opening import Source
 from ..system.threads import made_ahead
 from .arrays import dense_to_one_hot
-from .feed import Feed, Request
+from .loading import Arguments, LoadedSplit
 from .sampler import Sampler, numpy_seed
 
 _RECORDS_PER_GROUP = 512
@@ -50,7 +50,7 @@ def load_batches(
         for images, labels in load_batches("out", batch_size=128, shuffle=True, crop=4, flip=True):
             ...  # float32 (128, 32, 32, 3) and int64 (128,)
     """
-    return Batches(Request(**locals()))
+    return Batches(Arguments(**locals()))
 
 
 class Batches:
@@ -60,22 +60,22 @@ class Batches:
     the number of records in an epoch.
     """
 
-    def __init__(self, request: Request) -> None:
-        sampling = request.sampling(numpy_seed)
-        self._feed = Feed(request, with_names=True)
-        self._sampler = Sampler(len(self._feed.index), sampling)
-        self._offsets, self._masks = self._feed.layout.crop_windows(sampling.crop)
-        self._next_epoch = self._feed.initial_epoch
-        self._is_batched = request.batch_size is not None
+    def __init__(self, arguments: Arguments) -> None:
+        sampling = arguments.sampling(numpy_seed)
+        self._loaded = LoadedSplit(arguments, with_names=True)
+        self._sampler = Sampler(len(self._loaded.index), sampling)
+        self._offsets, self._masks = self._loaded.layout.crop_windows(sampling.crop)
+        self._next_epoch = self._loaded.initial_epoch
+        self._is_batched = arguments.batch_size is not None
         self.seed = sampling.seed
-        self.class_names = self._feed.class_names
+        self.class_names = self._loaded.class_names
         self.records = int(np.diff(self._sampler.spans).sum())
 
     def __len__(self) -> int:
         return len(self._sampler) if self._is_batched else self.records
 
     def __repr__(self) -> str:
-        return f"Batches(split={self._feed.split!r}, steps={len(self)}, seed={self.seed})"
+        return f"Batches(split={self._loaded.split!r}, steps={len(self)}, seed={self.seed})"
 
     def __iter__(self) -> Iterator[Any]:
         self._next_epoch += 1
@@ -88,26 +88,26 @@ class Batches:
 
     def _batches(self, epoch: int, step: int) -> Iterator[Any]:
         for batch in self._arrays(epoch, self._sampler.spans[step:].tolist()):
-            yield self._feed.element(*batch)
+            yield self._loaded.element(*batch)
 
     def _records(self, epoch: int, step: int) -> Iterator[Any]:
         spans = [[at, at + BLOCK_RECORDS] for at in range(step, len(self), BLOCK_RECORDS)]
         for batch in self._arrays(epoch, spans):
-            yield from map(self._feed.element, *batch)
+            yield from map(self._loaded.element, *batch)
 
     def _arrays(self, epoch: int, spans: list[list[int]]) -> Iterator[tuple[Any, Any, Any]]:
         """Another thread crops the next few batches, while this one makes floats of the last.
 
         Floats take four times the room, so they are made just before use, and stay in the cache.
         """
-        feed, draw = self._feed, self._sampler.draw(epoch)
-        rows = feed.layout.row_of(feed.stored[draw.index], draw.mirrored)
+        loaded, draw = self._loaded, self._sampler.draw(epoch)
+        rows = loaded.layout.row_of(loaded.stored[draw.index], draw.mirrored)
         starts = rows * IMAGE_BYTES + self._offsets[draw.window]
-        labels, index = feed.labels[draw.index], feed.index[draw.index]
+        labels, index = loaded.labels[draw.index], loaded.index[draw.index]
 
         def crop(group: list[list[int]]) -> Bytes:
             span = slice(group[0][0], group[-1][1])
-            images: Bytes = windows(feed.rows.reshape(-1), IMAGE_BYTES)[starts[span]]
+            images: Bytes = windows(loaded.rows.reshape(-1), IMAGE_BYTES)[starts[span]]
             if self._sampler.sampling.crop:
                 words = images.view(np.int64)
                 words &= self._masks.take(draw.window[span], axis=0)
@@ -122,12 +122,12 @@ class Batches:
                 yield images, self._labels(labels[start:stop]), index[start:stop].copy()
 
     def _finished(self, pixels: Bytes) -> Any:
-        scaling = self._feed.scaling
+        scaling = self._loaded.scaling
         images = scaling.apply(pixels.astype(np.float32)) if scaling else pixels.copy()
-        return images.reshape(-1, *self._feed.layout.image_shape)
+        return images.reshape(-1, *self._loaded.layout.image_shape)
 
     def _labels(self, labels: Bytes) -> Any:
-        if self._feed.one_hot:
+        if self._loaded.one_hot:
             return dense_to_one_hot(labels, len(self.class_names))
         return labels.astype(np.int64)
 

@@ -41,7 +41,7 @@ class Sampler:
     that each take a slice of the batch then never overlap, whatever seed or epoch each is at.
     """
 
-    def __init__(self, records: int, sampling: Sampling, in_lanes: bool = False) -> None:
+    def __init__(self, records: int, sampling: Sampling, keep_positions: bool = False) -> None:
         # Every batch size above the number of records gives the same batches.
         sampling = sampling._replace(batch_size=min(sampling.batch_size, max(records, 2**16) + 1))
         self.sampling = sampling
@@ -49,7 +49,7 @@ class Sampler:
         index, count = sampling.worker
         members = np.arange(index, records, count, dtype=np.int64)
         lanes, pinned = members[None], np.zeros((), np.int64)
-        if in_lanes and sampling.shuffle:
+        if keep_positions and sampling.shuffle:
             lanes, pinned = _lanes(members, sampling)
         self._lanes, self._pinned = lanes, pinned
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ...core.arguments import GivenNames, PixelOrder
 from ...core.block import IMAGE, IMAGE_BYTES, IMAGE_SHAPE, LABEL
 from ...sources.opening import Source
-from ..feed import Request, Scaling
+from ..loading import Arguments, Scaling
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -65,11 +65,11 @@ def load_dataset(
         pixels: "planes" or "interleaved" states the order of the pixel bytes.
         allow: Names of checks that a source is meant to fail.
     """
-    request = Request(**locals())
+    arguments = Arguments(**locals())
     _import_tensorflow()
     from .pipeline import build
 
-    return build(request)
+    return build(arguments)
 
 
 def read_and_decode(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...core.block import IMAGE_BYTES, Bytes
 from ...core.errors import CifarError
-from ..feed import Feed, Request
+from ..loading import Arguments, LoadedSplit
 from ..sampler import Sampler
 from .gfile import GFileStorage
 from .passes import as_written, pass_number, step_tokens
@@ -28,7 +28,7 @@ _STREAM = (
 _loads: Counter[object] = Counter()
 
 
-def build(request: Request) -> tf.data.Dataset:
+def build(arguments: Arguments) -> tf.data.Dataset:
     is_traced = tf.inside_function()
     with tf.init_scope(), tf.device("CPU"):
         if not tf.executing_eagerly():
@@ -39,25 +39,27 @@ def build(request: Request) -> tf.data.Dataset:
             message = "load_dataset cannot run inside the dataset_fn of ParameterServerStrategy"
             raise CifarError(message, f"call it outside and pass its dataset, or {_STREAM}")
         # Such workers each build the same global batch, and keep a slice of it.
-        is_shared = request.part is None and "ps" not in jobs and bool(jobs - {None, "localhost"})
-        in_lanes = is_shared and request.batch_size is not None
+        is_shared = arguments.part is None and "ps" not in jobs and bool(jobs - {None, "localhost"})
+        keep_positions = is_shared and arguments.batch_size is not None
         default_seed = None
-        if request.is_random and request.seed is None:
-            default_seed = _load_number(request) if is_shared and not in_lanes else _global_seed()
-        sampling = request.sampling(lambda: default_seed or 0)
-        feed = Feed(request, with_names=request.one_hot, remote=GFileStorage())
-        sampler = Sampler(len(feed.index), sampling, in_lanes)
-        is_seeded = request.seed is not None or default_seed is not None
-        dataset = _batches(request, feed, sampler, is_seeded)
-        if request.batch_size is None:
+        if arguments.is_random and arguments.seed is None:
+            default_seed = (
+                _load_number(arguments) if is_shared and not keep_positions else _global_seed()
+            )
+        sampling = arguments.sampling(lambda: default_seed or 0)
+        loaded = LoadedSplit(arguments, with_names=arguments.one_hot, remote=GFileStorage())
+        sampler = Sampler(len(loaded.index), sampling, keep_positions)
+        is_seeded = arguments.seed is not None or default_seed is not None
+        dataset = _batches(arguments, loaded, sampler, is_seeded)
+        if arguments.batch_size is None:
             dataset = dataset.unbatch().take(sampler.spans[-1, 1])
 
         options = tf.data.Options()
         options.autotune.enabled = False  # It has nothing to tune here, and delays every pass.
         policies = tf.data.experimental.AutoShardPolicy
-        policy = policies.DATA if request.part is None else policies.OFF
+        policy = policies.DATA if arguments.part is None else policies.OFF
         options.experimental_distribute.auto_shard_policy = policy
-        if feed.rows.nbytes > MAX_BYTES_IN_A_GRAPH:  # Their iterator need not be in a checkpoint.
+        if loaded.rows.nbytes > MAX_BYTES_IN_A_GRAPH:  # Their iterator need not be in a checkpoint.
             ignore = tf.data.experimental.ExternalStatePolicy.IGNORE
             options.experimental_external_state_policy = ignore
         return dataset.with_options(options)
@@ -72,29 +74,32 @@ def _global_seed() -> int | None:
     return 0
 
 
-def _load_number(request: Request) -> int:
+def _load_number(arguments: Arguments) -> int:
     """Workers that batch later must agree on the order, whatever their global seeds."""
-    _loads[str(request.split)] += 1
-    return _loads[str(request.split)] - 1
+    _loads[str(arguments.split)] += 1
+    return _loads[str(arguments.split)] - 1
 
 
-def _batches(request: Request, feed: Feed, sampler: Sampler, is_seeded: bool) -> tf.data.Dataset:
+def _batches(
+    arguments: Arguments, loaded: LoadedSplit, sampler: Sampler, is_seeded: bool
+) -> tf.data.Dataset:
     """Every step has a static shape until the last moment, so tf.data knows the length."""
     starts, stops = (sampler.spans if len(sampler) else np.array([[0, 1]], np.int64)).T
     steps = len(starts)
     width = int(np.max(stops - starts)) if len(sampler) else sampler.sampling.batch_size
     places = tf.constant(np.minimum(starts[:, None] + np.arange(width), stops[:, None] - 1))
-    sizes, gather = tf.constant(stops - starts), _Gather(feed, sampler.sampling.crop)
-    is_even = request.batch_size is None or sampler.sampling.drop_remainder
+    sizes, gather = tf.constant(stops - starts), _Gather(loaded, sampler.sampling.crop)
+    is_even = arguments.batch_size is None or sampler.sampling.drop_remainder
 
     def draw_epoch(tokens: tf.Tensor) -> tf.Tensor:
-        passes = pass_number(tokens, steps, is_seeded and request.is_random)
-        draw = sampler.draw(feed.initial_epoch + passes, tf, _captured)
+        passes = pass_number(tokens, steps, is_seeded and arguments.is_random)
+        draw = sampler.draw(loaded.initial_epoch + passes, tf, _captured)
         chosen, window, mirrored = (tf.gather(some, places) for some in draw)
         stored, labels, index = (
-            tf.gather(_captured(some), chosen) for some in (feed.stored, feed.labels, feed.index)
+            tf.gather(_captured(some), chosen)
+            for some in (loaded.stored, loaded.labels, loaded.index)
         )
-        return tf.stack([feed.layout.row_of(stored, mirrored), window, labels, index], axis=1)
+        return tf.stack([loaded.layout.row_of(stored, mirrored), window, labels, index], axis=1)
 
     def next_step(state: tuple[tf.Tensor, tf.Tensor], tokens: tf.Tensor) -> Any:
         step, previous = state
@@ -122,9 +127,9 @@ def _captured(array: NDArray[Any]) -> tf.Tensor:
 class _Gather:
     """Makes a batch from the draws for its records."""
 
-    def __init__(self, feed: Feed, crop: int) -> None:
-        self._feed, self._crop, self._all_rows = feed, crop, _rows_reader(feed.rows)
-        offsets, masks = feed.layout.crop_windows(crop)
+    def __init__(self, loaded: LoadedSplit, crop: int) -> None:
+        self._loaded, self._crop, self._all_rows = loaded, crop, _rows_reader(loaded.rows)
+        offsets, masks = loaded.layout.crop_windows(crop)
         self._offsets, self._masks = tf.constant(offsets, tf.int32), tf.constant(masks)
         if crop:
             sample = tf.constant([1, 2, 3], tf.uint8)
@@ -137,15 +142,17 @@ class _Gather:
     def __call__(
         self, rows: tf.Tensor, window: tf.Tensor, labels: tf.Tensor, index: tf.Tensor
     ) -> Any:
-        feed, size = self._feed, rows.shape[0]
+        loaded, size = self._loaded, rows.shape[0]
         images = self._cropped(rows, window) if self._crop else tf.gather(self._all_rows(), rows)
-        if feed.scaling:
-            images = feed.scaling.apply(tf.cast(images, tf.float32))
+        if loaded.scaling:
+            images = loaded.scaling.apply(tf.cast(images, tf.float32))
         labels = (
-            tf.one_hot(labels, len(feed.class_names)) if feed.one_hot else tf.cast(labels, tf.int32)
+            tf.one_hot(labels, len(loaded.class_names))
+            if loaded.one_hot
+            else tf.cast(labels, tf.int32)
         )
-        images = tf.reshape(images, [size or -1, *feed.layout.image_shape])
-        return feed.element(images, labels, index)
+        images = tf.reshape(images, [size or -1, *loaded.layout.image_shape])
+        return loaded.element(images, labels, index)
 
     def _cropped(self, rows: tf.Tensor, window: tf.Tensor) -> tf.Tensor:
         """Serialize the batch, so that `substr` can slice each image at its own offset.

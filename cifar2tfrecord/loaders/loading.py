@@ -64,7 +64,7 @@ def normalizing(mean: NDArray[Any], std: NDArray[Any]) -> Scaling:
     return Scaling((255 * mean).astype(np.float32), (1 / (255 * std)).astype(np.float32))
 
 
-class Request(NamedTuple):
+class Arguments(NamedTuple):
     """The arguments as the user gave them."""
 
     path: Any
@@ -120,30 +120,34 @@ class Request(NamedTuple):
         )
 
 
-class Feed:
+class LoadedSplit:
     """The records to serve, read and checked. From here on their files are not needed.
 
     For each record of the selection, `index` has its number in the split, `stored` its number in
     the store, and `labels` its label.
     """
 
-    def __init__(self, request: Request, with_names: bool, remote: Storage | None = None) -> None:
-        self.split, self.one_hot = request.split, bool(request.one_hot)
-        self._with_index = bool(request.with_index)
-        self.initial_epoch = whole_number("initial_epoch", request.initial_epoch)
-        statistics = _stated_statistics(request)
+    def __init__(
+        self, arguments: Arguments, with_names: bool, remote: Storage | None = None
+    ) -> None:
+        self.split, self.one_hot = arguments.split, bool(arguments.one_hot)
+        self._with_index = bool(arguments.with_index)
+        self.initial_epoch = whole_number("initial_epoch", arguments.initial_epoch)
+        statistics = _stated_statistics(arguments)
         opening = open_dataset(
-            request.path, request.pixels, request.allow, request.class_names, remote=remote
+            arguments.path, arguments.pixels, arguments.allow, arguments.class_names, remote=remote
         )
         with opening as dataset, Scratch() as scratch:
-            records = count_records(dataset, request.split)
-            moments = Moments() if _is_flag(request.normalize) and request.normalize else None
+            records = count_records(dataset, arguments.split)
+            moments = Moments() if _is_flag(arguments.normalize) and arguments.normalize else None
             if moments:
                 _require_train(dataset)
-            self.index = _selection(request.indices, records)
+            self.index = _selection(arguments.indices, records)
             # A record that is served several times is stored once.
             distinct, self.stored = np.unique(self.index, return_inverse=True)
-            self.layout = Layout(len(distinct), bool(request.flip), bool(request.channels_first))
+            self.layout = Layout(
+                len(distinct), bool(arguments.flip), bool(arguments.channels_first)
+            )
             store = Store(self.layout, scratch)
 
             def put(at: int, block: Block) -> Block:
@@ -153,18 +157,18 @@ class Feed:
                 else:
                     block = block.interleaved()
                     store.put(first, block.take(distinct[first:stop] - at))
-                if moments and request.split == TRAIN:
+                if moments and arguments.split == TRAIN:
                     moments.add(block.pixels)
                 return block
 
-            self.labels = read_split(dataset, request.split, request.label, put)[self.index]
+            self.labels = read_split(dataset, arguments.split, arguments.label, put)[self.index]
             self.rows = store.rows()
-            if moments and request.split != TRAIN:
-                read_split(dataset, TRAIN, request.label, partial(_measure, moments))
+            if moments and arguments.split != TRAIN:
+                read_split(dataset, TRAIN, arguments.label, partial(_measure, moments))
             # Where the classes have no names, counting them is a pass over every split.
-            self.class_names = dataset.classes(request.label) if with_names else []
+            self.class_names = dataset.classes(arguments.label) if with_names else []
         statistics = checked_statistics(moments.mean_and_std()) if moments else statistics
-        self.scaling = Scaling() if request.scale else None
+        self.scaling = Scaling() if arguments.scale else None
         if statistics:
             self.scaling = normalizing(*map(self.layout.per_byte, statistics))
 
@@ -218,12 +222,12 @@ def _measure(moments: Moments, _: int, block: Block) -> Block:
     return block
 
 
-def _stated_statistics(request: Request) -> Statistics | None:
-    if request.normalize is None or (_is_flag(request.normalize) and not request.normalize):
+def _stated_statistics(arguments: Arguments) -> Statistics | None:
+    if arguments.normalize is None or (_is_flag(arguments.normalize) and not arguments.normalize):
         return None
-    if not request.scale:
+    if not arguments.scale:
         raise CifarError("normalize makes floats, and scale=False asks for uint8")
-    return None if _is_flag(request.normalize) else checked_statistics(request.normalize)
+    return None if _is_flag(arguments.normalize) else checked_statistics(arguments.normalize)
 
 
 def _is_flag(value: object) -> bool:
