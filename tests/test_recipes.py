@@ -233,34 +233,33 @@ torch.save((len(batches), model.module.state_dict()), f"rank-{part[0]}.pt")
 
 
 IN_A_DATA_LOADER = """
-import itertools
+import pytest
 import torch
-from cifar2tfrecord import load_batches
+from cifar2tfrecord import CifarError, load_batches
 
-class Shared(torch.utils.data.IterableDataset):
-    def __init__(self):
-        self.batches = load_batches("out", batch_size=100, shuffle=True, with_index=True, seed=1)
+class Wrapped(torch.utils.data.IterableDataset):
+    def __init__(self, shuffle, epoch=None):
+        self.batches = load_batches("out", batch_size=100, shuffle=shuffle, with_index=True, seed=1)
+        self.epoch = epoch
 
     def __iter__(self):
-        worker = torch.utils.data.get_worker_info()
-        return itertools.islice(self.batches, worker.id, None, worker.num_workers)
+        return iter(self.batches) if self.epoch is None else self.batches.epoch(self.epoch)
 
-def two_orders(**options):
-    torch.manual_seed(0)
-    loader = torch.utils.data.DataLoader(Shared(), batch_size=None, num_workers=2, **options)
-    return [torch.cat([batch["index"] for batch in loader]).tolist() for _ in range(2)]
+def order(batches):
+    return [index for batch in batches for index in batch["index"].tolist()]
 
 if __name__ == "__main__":
-    for options in {}, {"persistent_workers": True}, {"multiprocessing_context": "spawn"}:
-        first, second = two_orders(**options)
-        assert first != second
-        assert sorted(first) == sorted(second) == list(range(len(first)))
-        assert two_orders(**options) == [first, second]
+    for context in "fork", "spawn":
+        options = dict(batch_size=None, num_workers=1, multiprocessing_context=context)
+        with pytest.raises(CifarError, match="call batches.epoch"):
+            order(torch.utils.data.DataLoader(Wrapped(True), **options))
+        for wrapped in Wrapped(False), Wrapped(True, epoch=3):
+            assert order(torch.utils.data.DataLoader(wrapped, **options)) == order(wrapped)
 """
 
 
 @pytest.mark.frameworks
-def test_each_pass_of_a_data_loader_has_its_own_epoch(shards):
+def test_a_data_loader_never_repeats_an_epoch_in_silence(shards):
     Path("loader.py").write_text(IN_A_DATA_LOADER)
     assert subprocess.run([sys.executable, "loader.py"], timeout=600).returncode == 0
 

@@ -1,5 +1,6 @@
 """Training batches as NumPy arrays, for any framework."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..core.arguments import GivenNames, PixelOrder, whole_number
 from ..core.block import BLOCK_RECORDS, IMAGE_BYTES, LABEL, Bytes
+from ..core.errors import CifarError
 from ..records.framing import windows
 from ..sources.opening import Source
 from ..system.threads import made_ahead
@@ -67,6 +69,7 @@ class Batches:
         self._offsets, self._masks = self._loaded.layout.crop_windows(sampling.crop)
         self._next_epoch = self._loaded.initial_epoch
         self._is_batched = arguments.batch_size is not None
+        self._is_random, self._process = arguments.is_random, os.getpid()
         self.seed = sampling.seed
         self.class_names = self._loaded.class_names
         self.records = int(np.diff(self._sampler.spans).sum())
@@ -78,8 +81,14 @@ class Batches:
         return f"Batches(split={self._loaded.split!r}, steps={len(self)}, seed={self.seed})"
 
     def __iter__(self) -> Iterator[Any]:
+        if self._is_random and os.getpid() != self._process and _is_data_loader_worker():
+            raise CifarError(
+                "a DataLoader's worker has only a copy of the batches, which cannot count the "
+                "passes, so every pass could repeat the same epoch",
+                "loop over the batches with no DataLoader, or call batches.epoch(n) in the worker",
+            )
         self._next_epoch += 1
-        return self.epoch(self._next_epoch - 1 + _data_loader_pass())
+        return self.epoch(self._next_epoch - 1)
 
     def epoch(self, epoch: int, step: int = 0) -> Iterator[Any]:
         """The batches of any `epoch`, from any `step` on. This does not count as a pass."""
@@ -132,11 +141,6 @@ class Batches:
         return labels.astype(np.int64)
 
 
-def _data_loader_pass() -> int:
-    """In a worker of PyTorch's DataLoader, a number for the loader's pass. Elsewhere it is 0.
-
-    The loader makes a new copy of `Batches` for every pass, so each would serve the same epoch.
-    """
+def _is_data_loader_worker() -> bool:
     torch_data = sys.modules.get("torch.utils.data")
-    worker = torch_data and torch_data.get_worker_info()
-    return (worker.seed - worker.id) % 2**32 if worker else 0
+    return bool(torch_data and torch_data.get_worker_info())
