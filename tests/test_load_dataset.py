@@ -418,3 +418,19 @@ def test_two_workers_see_each_record_once_an_epoch_though_one_has_peeked(source,
         assert [sorted(a + b) for a, b in zip(mine, yours, strict=True)] == [list(split)] * 2
         assert all(mine + yours)
         assert mine[0] != mine[1] or split is TEST
+
+
+IN_DEBUG_MODE = """
+import gc, sys
+import tensorflow as tf
+from cifar2tfrecord import load_dataset
+tf.data.experimental.enable_debug_mode()
+dataset = load_dataset(sys.argv[1], batch_size=7, shuffle=True, crop=4, seed=1, with_index=True)
+gc.collect()
+print([index for batch in dataset for index in batch["index"].numpy().tolist()])
+"""
+
+
+def test_debug_mode_gives_the_same_order(converted):
+    [batch] = load_batches(converted, batch_size=1000, shuffle=True, seed=1, with_index=True)
+    assert samples.run_python(IN_DEBUG_MODE, converted) == f"{batch['index'].tolist()}\n"

@@ -77,4 +77,6 @@ def _shuffled(numbers: tf.data.Dataset, seed: int) -> tf.data.Dataset:
         output_types=[spec.dtype],
         output_shapes=[spec.shape],
     )
-    return tf.data.experimental.from_variant(variant, spec)
+    shuffled = tf.data.experimental.from_variant(variant, spec)
+    shuffled.unshuffled = numbers  # In tf.data's debug mode, its Python functions must stay alive.
+    return shuffled
