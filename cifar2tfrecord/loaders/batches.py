@@ -52,7 +52,7 @@ def load_batches(
         for images, labels in load_batches("out", batch_size=128, shuffle=True, crop=4, flip=True):
             ...  # float32 (128, 32, 32, 3) and int64 (128,)
     """
-    return Batches(Arguments(**locals()))
+    return Batches(Arguments.among(locals()))
 
 
 class Batches:

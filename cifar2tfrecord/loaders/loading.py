@@ -88,6 +88,10 @@ class Arguments(NamedTuple):
     pixels: str | None
     allow: Any
 
+    @classmethod
+    def among(cls, variables: dict[str, Any]) -> "Arguments":
+        return cls(*(variables[name] for name in cls._fields))
+
     @property
     def is_random(self) -> bool:
         return bool(self.shuffle or self.crop or self.flip)

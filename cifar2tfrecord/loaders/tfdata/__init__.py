@@ -65,7 +65,7 @@ def load_dataset(
         pixels: "planes" or "interleaved" states the order of the pixel bytes.
         allow: Names of checks that a source is meant to fail.
     """
-    arguments = Arguments(**locals())
+    arguments = Arguments.among(locals())
     _import_tensorflow()
     from .pipeline import build
 
