@@ -99,7 +99,7 @@ V4, V6 = (
         ({"x.npy": npy(X / 256), "y.npy": npy(Y)}, "before scaling"),
         ({"a.npz": npz(x_train=X, y_train=Y, x_test=X[:, 1:], y_test=Y)}, r"\(3, 31, 32, 3\)"),
         ({"train.npz": npz(x=X, y=Y), "test.npz": npz(x=X2, y=Y2)[:-99]}, "damaged or cut short"),
-        (V4 | V6, "v4_data.npy: and .*v6_data.npy would be merged into test"),
+        (V4 | V6, "v4_data.npy: would be merged into test with .*v6_data.npy"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -125,7 +125,7 @@ def test_bad_paths_are_explained(source, tmp_path):
         ([], "no path was given"),
         ([source, batch], "named twice"),
         ([batch, batch], "named twice"),
-        ([batch, other], "different class names"),
+        ([batch, other], "has other class names than"),
         (source / "batches.meta.txt", "holds no images"),
         (saved(tmp_path / "a.mat", b"MATLAB 5.0 MAT-file"), "the MATLAB edition"),
         (saved(tmp_path / "cifar-10-binary.tar.gz", b"\n<html>"), "looks like a web page"),

@@ -1,24 +1,25 @@
 """Read sets of shards to the end, going on past faults wherever that is possible."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
+from pathlib import PurePath
 from typing import cast
 
 from ..core.block import LABEL
 from ..core.dataset import Choices, Dataset, Part
-from ..core.errors import CifarError, OnFault, errors_about
+from ..core.errors import CifarError, OnFault, errors_about, reporting_to
 from ..core.messages import command
-from ..core.names import is_only_a_split, without_split
+from ..core.names import without_splits
 from ..records.schemas import our_schema
 from ..shards.manifest import digest_of
 from ..shards.reading import RECONVERT, Shard
-from ..sources.contents import Content, Images, Unused, Why
-from ..sources.listing import Listing, list_paths
+from ..sources.contents import Content, Images, Listing, Unused, Why, images_in
+from ..sources.listing import list_paths
 from ..sources.plan import Plan, make_plan
 from ..system.scratch import Scratch
-from ..system.storage import Location, absent
+from ..system.storage import Location
 from ..system.threads import ThreadPool
 from .hashing import HashedDataset, Hasher
 
@@ -30,48 +31,36 @@ def plan_sets(
 ) -> Iterator[tuple[Plan, bool]]:
     """A plan for each set of shards, and whether whole folders of it were given."""
     by_split = defaultdict(list)
-    for stated, path in dict.fromkeys(paths):
-        file = Location(path)
-        if file.storage.is_file(path) or file.storage.is_folder(path):
-            by_split[stated].append(file)
-        else:
-            on_fault(absent(path, file.storage))
-    sets: dict[object, list[tuple[str | None, Listing]]] = defaultdict(list)
-    for stated, files in by_split.items():
-        try:
-            for listing in list_paths(files, scratch, "only shards"):
+    for split, path in dict.fromkeys(paths):
+        with reporting_to(on_fault):
+            Location(path).require()
+            by_split[split].append(Location(path))
+    sets: dict[object, list[Listing]] = defaultdict(list)
+    for split, files in by_split.items():
+        with reporting_to(on_fault):
+            for listing in list_paths(files, split, scratch, "only shards"):
                 for key, contents in _by_set(listing, on_fault).items():
-                    sets[key].append((stated, listing._replace(contents=contents)))
-        except CifarError as fault:
-            on_fault(fault)
+                    sets[key].append(listing._replace(contents=contents))
     for listings in sets.values():
-        try:
+        with reporting_to(on_fault):
             plan = make_plan(listings, "only shards", on_fault)
-        except CifarError as fault:
-            on_fault(fault)
-            continue
-        if plan.splits:
-            yield plan, all(listing.searched for _, listing in listings)
+            if plan.splits:
+                yield plan, all(listing.searched for listing in listings)
 
 
 def _by_set(listing: Listing, on_fault: OnFault) -> dict[object, list[Content]]:
     """A folder with a manifest is a set. So are other folders that differ only in their splits."""
     sets: dict[object, list[Content]] = defaultdict(list)
     for content in listing.contents:
+        folder = content.folder
         if isinstance(content, Unused) and content.why == Why.LEFT_OUT:
             on_fault(content.fault)  # A loader reads the manifest, but a pattern would take it.
-            continue
-        folder = content.folder
-        sets[folder.path if folder.has_manifest else _without_splits(folder.path)].append(content)
-    real = {key: some for key, some in sets.items() if any(isinstance(c, Images) for c in some)}
-    return real or {listing.searched: [content for some in sets.values() for content in some]}
-
-
-def _without_splits(path: str) -> tuple[object, ...]:
-    components = [component for component in re.split(r"[/\\]", path) if component not in ("", ".")]
-    return tuple(
-        without_split(component) for component in components if not is_only_a_split(component)
-    )
+        elif folder.has_manifest:
+            sets[folder.path].append(content)
+        else:
+            sets[without_splits(PurePath(folder.path).parts)].append(content)
+    with_shards = {key: contents for key, contents in sets.items() if images_in(contents)}
+    return with_shards or {listing.searched: list(chain(*sets.values()))}
 
 
 class Scan:
@@ -140,6 +129,6 @@ class Scan:
         for name, expected in self.manifest.sidecars.items() if self.manifest else ():
             file = first.folder.file(name)
             with errors_about(file.path):
-                if file.storage.is_file(file.path) and digest_of(file.chunks()) != expected:
+                if file.is_file and digest_of(file.chunks()) != expected:
                     message = "does not match its digest in the manifest"
                     yield CifarError(message, RECONVERT, file.path)

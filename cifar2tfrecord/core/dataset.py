@@ -55,6 +55,10 @@ class Part(ABC):
     def fault(self, record: int, message: str, hint: str | None = None) -> CifarError:
         return CifarError(message, hint, self.name, record)
 
+    def renumbered(self, numbers: Mapping[str, Mapping[str, int]]) -> "Part":
+        """For a part with class folders: the same, with these labels for the folders' names."""
+        return self
+
     def copied_files(self) -> Iterator[tuple[str, str]]:
         """For a part of many files: each that is a marked copy, and the name of its original."""
         return iter(())

@@ -50,6 +50,14 @@ def fail(fault: CifarError) -> NoReturn:
 
 
 @contextmanager
+def reporting_to(on_fault: OnFault) -> Iterator[None]:
+    try:
+        yield
+    except CifarError as fault:
+        on_fault(fault)
+
+
+@contextmanager
 def errors_about(file: object = None) -> Iterator[None]:
     """Turn system errors into `CifarError`, and add `file` to errors that name no file."""
     name = None if file is None else str(file)

@@ -98,6 +98,11 @@ def without_split(name: str) -> tuple[str, ...]:
     return tuple(word for word in map(str.lower, found) if not _split_of_word(word))
 
 
+def without_splits(folders: Iterable[str]) -> tuple[object, ...]:
+    """The same for the folders of a path. One whose name is only a split is left out."""
+    return tuple(without_split(name) for name in folders if not is_only_a_split(name))
+
+
 def without_hash(name: str) -> str:
     """Hugging Face ends each shard's name with a hash of that one file."""
     return _SHARD_HASH.sub("", name)

@@ -81,7 +81,7 @@ def json_bytes(document: object) -> bytes:
 def read(folder: str, storage: Storage = LOCAL) -> Manifest | None:
     """The folder's manifest, or None if it has none or another program's."""
     file = Location(storage.join(folder, NAME), storage)
-    if not storage.is_file(file.path):
+    if not file.is_file:
         return None
     with errors_about(file.path):
         try:

@@ -33,7 +33,7 @@ class Shard(Part):
         manifest: Manifest | None = None,
         entry: Entry | None = None,
     ) -> None:
-        self._exists = file.storage.is_file(file.path)
+        self._exists = file.is_file
         size = file.size if self._exists else 0
         super().__init__(file.path, size, entry.records if entry else None)
         self.file, self.manifest, self.entry, self._schema = file, manifest, entry, schema

@@ -1,44 +1,83 @@
 """Read class names, and give all the parts one list of them, matched by name."""
 
+import os
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from functools import cache
 
 from ..core.arguments import as_list
 from ..core.block import COARSE_LABEL, LABEL, MAX_CLASSES, ClassNames
 from ..core.dataset import Part
 from ..core.errors import CifarError, errors_about
 from ..core.messages import in_python, listed
-from ..core.names import natural_order
+from ..core.names import is_only_a_split, natural_order
 from ..records import filetypes
 from ..system.storage import Location
 from . import unpickling
-from .contents import Names
+from .contents import Images, Names
 
 MAX_FILE_BYTES = 1 << 20
 MAX_NAME_LENGTH = 1000
 
 CIFAR10_NAMES_FILES = ("batches.meta.txt", "batches.meta")
 _FINE_NAMES_FILES = ("fine_label_names.txt", "meta")
-COARSE_NAMES_FILES = ("coarse_label_names.txt", "meta")
-NAMES_FILES = {*CIFAR10_NAMES_FILES, *_FINE_NAMES_FILES, *COARSE_NAMES_FILES}
+_COARSE_NAMES_FILES = ("coarse_label_names.txt", "meta")
+NAMES_FILES = {*CIFAR10_NAMES_FILES, *_FINE_NAMES_FILES, *_COARSE_NAMES_FILES}
 
 _PICKLE_FIELDS = {LABEL: ("fine_label_names", "label_names"), COARSE_LABEL: ("coarse_label_names",)}
 
 GIVEN = "class_names"
 
 
-def names_among(files: Iterable[Location], keys: tuple[str, ...]) -> dict[str, Names]:
-    """The names of each label in `keys` that has a file among `files`. Later files win."""
+def with_classes(
+    splits: dict[str, list[Images]], given: ClassNames, paths: list[Location], suggested: ClassNames
+) -> tuple[dict[str, list[Part]], dict[str, Names]]:
+    """Return the parts, with class folders numbered, and the names that they all agree on.
+
+    `paths` are those that the user gave, which may include a names file.
+    """
+    files = [images for members in splits.values() for images in members]
+    parts = [images.part for images in files]
+    keys = _common_keys(parts)
+    if unknown := given.keys() - set(keys):
+        raise CifarError(f"class_names has {listed(sorted(unknown))}, and the data does not")
+
+    names_near = cache(lambda folder: _names_among([*_files_near(folder), *paths], keys))
+    own = [
+        images.class_names or names_near(images.folder.location)
+        for images in files
+        if images.folder.names or images.folder.path  # Arrays in memory lie in no folder.
+    ]
+    names, numbers = {}, {}
+    for key in keys:
+        agreed = _agreed_names([found[key] for found in own if key in found], given.get(key))
+        agreed, numbers[key] = _number_folders(parts, key, agreed, suggested)
+        if agreed:
+            names[key] = agreed
+    numbered = {split: [i.part.renumbered(numbers) for i in splits[split]] for split in splits}
+    return numbered, names
+
+
+def _files_near(folder: Location) -> Iterator[Location]:
+    """The names of a split's folder, such as `data/train`, may also lie in the folder above."""
+    storage, (above, name) = folder.storage, os.path.split(folder.path.rstrip("/"))
+    paths = [folder.path]
+    if is_only_a_split(name) and storage.is_folder(above or "."):
+        paths.insert(0, above)
+    for path in paths:
+        for name in sorted(storage.listing(path)[1]):
+            yield Location(storage.join(path, name), storage)
+
+
+def _names_among(files: Iterable[Location], keys: tuple[str, ...]) -> dict[str, Names]:
+    """Read the names of each label that has a file among `files`. Later files win."""
     by_name = {file.lower_name: file for file in files}
+    file_names = {LABEL: [*CIFAR10_NAMES_FILES, *_FINE_NAMES_FILES]}
     if COARSE_LABEL in keys:
-        file_names = {
-            LABEL: _FINE_NAMES_FILES + CIFAR10_NAMES_FILES,
-            COARSE_LABEL: COARSE_NAMES_FILES,
-        }
-    else:
-        file_names = {LABEL: CIFAR10_NAMES_FILES + _FINE_NAMES_FILES}
+        file_names[LABEL] = [*_FINE_NAMES_FILES, *CIFAR10_NAMES_FILES]
+        file_names[COARSE_LABEL] = [*_COARSE_NAMES_FILES]
     class_names = {}
     for key, candidates in file_names.items():
         if file := next((by_name[name] for name in candidates if name in by_name), None):
@@ -64,7 +103,7 @@ def read_names(file: Location, key: str) -> list[str]:
 
 
 def given_names(class_names: object) -> ClassNames:
-    """From an argument: the names of `label`, or a mapping of names by label."""
+    """Check the `class_names` argument: a list for `label`, or a mapping of lists by label."""
     if class_names is None:
         return {}
     given = {}
@@ -109,7 +148,7 @@ def _in_pickle(file: Location, key: str) -> list[str]:
     raise CifarError(f"the pickle has no list called {' or '.join(_PICKLE_FIELDS[key])}")
 
 
-def common_keys(parts: Sequence[Part]) -> tuple[str, ...]:
+def _common_keys(parts: Sequence[Part]) -> tuple[str, ...]:
     fullest = max(parts, key=lambda part: len(part.keys))
     for part in parts:
         if missing := [key for key in fullest.keys if key not in part.keys]:
@@ -122,41 +161,42 @@ def common_keys(parts: Sequence[Part]) -> tuple[str, ...]:
     return fullest.keys
 
 
-def agreed_names(own: Sequence[Names], given: list[str] | None) -> Names | None:
-    """The one list that the parts' `own` lists come to. Plain numbers yield to real names."""
-    real = [some for some in own if not are_numbers(some.names)]
+def _agreed_names(own: Sequence[Names], given: list[str] | None) -> Names | None:
+    """Reduce the parts' `own` lists to one. Real names are preferred to plain numbers."""
+    real = [found for found in own if not are_numbers(found.names)]
     if given:
-        for some in real:
-            for at, name in enumerate(some.names):
+        for found in real:
+            for at, name in enumerate(found.names):
                 if name in given and given.index(name) != at:
                     raise CifarError(
                         f"calls class {at} {name!r}, and {GIVEN} makes that {given.index(name)}",
                         f"{GIVEN} does not renumber labels: give the names in the source's order",
-                        some.origin,
+                        found.origin,
                     )
         return Names(given, GIVEN)
-    for some in real:
-        if some.names != real[0].names:
-            message = f"and {real[0].origin} have different class names"
+    for found in real:
+        if found.names != real[0].names:
+            message = f"has other class names than {real[0].origin}"
             hint = "one label would stand for two classes; convert each into a folder of its own"
-            raise CifarError(message, hint, some.origin)
-    return real[0] if real else max(own, key=lambda some: len(some.names), default=None)
+            raise CifarError(message, hint, found.origin)
+    return real[0] if real else max(own, key=lambda found: len(found.names), default=None)
 
 
 def are_numbers(names: Sequence[str]) -> bool:
     return all(name == str(number) for number, name in enumerate(names))
 
 
-def number_folders(
+def _number_folders(
     parts: Sequence[Part], key: str, names: Names | None, suggested: ClassNames
 ) -> tuple[Names | None, dict[str, int]]:
-    """The class names, and the label of each class folder. `suggested` serve if they fit."""
+    """Return the class names, and the label of each class folder by its name."""
     pictures = [part for part in parts if part.folder_names]
     folders = {name for part in pictures for name in part.folder_names[key]}
     if not folders:
         return names, {}
     numbered = next((part for part in parts if not part.folder_names), None)
-    if names is None and key in suggested and None not in _labels(folders, suggested[key]).values():
+    suggestion_fits = key in suggested and None not in _labels(folders, suggested[key]).values()
+    if names is None and suggestion_fits:
         names = Names(suggested[key], GIVEN)
     if names is None and numbered is None:
         _refuse_unrelated(pictures, key)
@@ -185,7 +225,7 @@ def _labels(folders: set[str], names: list[str]) -> dict[str, int | None]:
     lower = {name.lower(): label for label, name in enumerate(names)}
     exact = {name: label for label, name in enumerate(names)}
     if all(folder.isdecimal() for folder in folders) and not folders <= exact.keys():
-        exact = lower = {}  # Some are numbers, so all are.
+        exact = lower = {}  # The folders are all labels, even those that equal a class's name.
     labels = {}
     for folder in folders:
         number = numbers.get(folder.lstrip("0") or "0")

@@ -5,12 +5,10 @@ import traceback
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core import pixels as orders
 from ..core.arguments import (
     PIXEL_ORDERS,
     Paths,
@@ -23,23 +21,16 @@ from ..core.arguments import (
 from ..core.block import ClassNames
 from ..core.dataset import Choices, Dataset, Part
 from ..core.errors import CifarError, errors_about
-from ..core.messages import listed, option
-from ..core.names import TRAIN, is_only_a_split, split_name, stated
+from ..core.messages import option
+from ..core.names import TRAIN, split_name, stated
+from ..core.pixels import AS_PLANES, AS_READ, looks_better, roughness
 from ..system.scratch import Scratch
-from ..system.storage import LOCAL, Location, Storage, files_in
-from .classes import (
-    NAMES_FILES,
-    agreed_names,
-    common_keys,
-    given_names,
-    names_among,
-    number_folders,
-)
-from .contents import Folder, Images, Names
+from ..system.storage import LOCAL, Location, Storage
+from .classes import given_names, with_classes
+from .contents import Folder, Images, Listing
 from .formats.arrays import in_memory
-from .formats.pictures import Pictures
-from .listing import Listing, Wanted, list_paths
-from .plan import Plan, make_plan
+from .listing import Wanted, list_paths
+from .plan import make_plan
 
 Pair = tuple[Any, Any]
 Source = Paths | Pair | Mapping[str, Paths | Pair]
@@ -55,7 +46,7 @@ class Input(NamedTuple):
 
 
 def inputs_of(source: object) -> list[Input]:
-    """A generator can be read only once, so the result may be passed on as a source itself."""
+    """Take a source apart. The result is a source too, which unlike a generator can be reused."""
     if isinstance(source, list) and source and isinstance(source[0], Input):
         return source
     if not isinstance(source, Mapping):
@@ -66,7 +57,7 @@ def inputs_of(source: object) -> list[Input]:
 
 
 def stated_paths(paths: object) -> list[tuple[str | None, str]]:
-    """Each path, with the split that NAME=PATH gives it. A `Path` object is never taken apart."""
+    """Pair each path with the split that NAME=PATH gives it. A `Path` is never taken apart."""
     return [
         stated(one_path(path)) if isinstance(path, str) else (None, one_path(path))
         for path in one_or_more(paths)
@@ -97,8 +88,9 @@ def open_dataset(
     scratch_in: str | None = None,
     remote: Storage | None = None,
 ) -> Iterator[Dataset]:
-    """Class folders are numbered by `suggested_names`, if those fit and nothing else names them.
+    """Find the source's files, and keep them open while the data set is in use.
 
+    Class folders are numbered by `suggested_names`, if those fit and nothing else names them.
     What must be unpacked takes room in `scratch_in`, or else in the temporary folder. Addresses
     such as `ram://out` are read through `remote`.
     """
@@ -110,23 +102,17 @@ def open_dataset(
             inputs = inputs_of(source)
             plan = make_plan(list(_listings(inputs, scratch, wanted, remote)), wanted)
             files = [Location(content) for _, content in inputs if isinstance(content, str)]
-            names_files = [file for file in files if file.lower_name in NAMES_FILES]
-            splits, names = _with_classes(plan, given, names_files, suggested_names or {})
-            parts = [part for some in splits.values() for part in some]
-            choices = Choices(tuple(allowed), pixels)
-            planar = _planar_parts(parts, pixels)
-        lists = {key: some.names for key, some in names.items()}
-        names_from = {key: some.origin for key, some in names.items()}
-        label_sources = {split: _label_sources(plan.splits[split]) for split in splits}
+            splits, names = with_classes(plan.chosen, given, files, suggested_names or {})
+            planar = _planar_parts([part for parts in splits.values() for part in parts], pixels)
         yield Dataset(
             splits,
-            lists,
-            choices,
-            planar,
-            label_sources,
-            names_from,
-            plan.ignored,
-            plan.is_train_assumed,
+            class_names={key: found.names for key, found in names.items()},
+            choices=Choices(tuple(allowed), pixels),
+            planar=planar,
+            label_sources={split: _label_sources(files) for split, files in plan.chosen.items()},
+            names_from={key: found.origin for key, found in names.items()},
+            ignored=plan.ignored,
+            is_train_assumed=plan.is_train_assumed,
         )
 
 
@@ -145,77 +131,41 @@ def _closing_files_on_error() -> Iterator[None]:
 
 def _listings(
     inputs: list[Input], scratch: Scratch, wanted: Wanted, remote: Storage | None
-) -> Iterator[tuple[str | None, Listing]]:
-    paths = defaultdict(list)
+) -> Iterator[Listing]:
+    by_split = defaultdict(list)
     for split, content in inputs:
         if not isinstance(content, str):
             part = in_memory(f"the {split or TRAIN} arrays", *content)
-            yield split, Listing([Images(part, Location("arrays"), Folder("", LOCAL, ("",)))])
+            yield Listing([Images(part, Location("arrays"), Folder("", LOCAL, ("",)))], split)
         elif remote and "://" in content:
-            paths[split].append(Location(content, remote))
+            by_split[split].append(Location(content, remote))
         else:
-            paths[split].append(Location(local_path(content)))
-    for split, some in paths.items():
-        yield from ((split, listing) for listing in list_paths(some, scratch, wanted))
+            by_split[split].append(Location(local_path(content)))
+    for split, paths in by_split.items():
+        yield from list_paths(paths, split, scratch, wanted)
 
 
-def _with_classes(
-    plan: Plan, given: ClassNames, names_files: list[Location], suggested: ClassNames
-) -> tuple[dict[str, list[Part]], dict[str, Names]]:
-    chosen = {split: [i for i in some if i.is_chosen] for split, some in plan.splits.items()}
-    every = [images for some in chosen.values() for images in some]
-    parts = [images.part for images in every]
-    keys = common_keys(parts)
-    if unknown := given.keys() - set(keys):
-        raise CifarError(f"class_names has {listed(sorted(unknown))}, and the data does not")
-
-    @cache
-    def names_in(path: str, storage: Storage) -> dict[str, Names]:
-        above = os.path.dirname(path.rstrip("/"))
-        in_a_split = is_only_a_split(os.path.basename(path.rstrip("/")))
-        near = files_in(above, storage) if in_a_split and storage.is_folder(above or ".") else []
-        return names_among([*near, *files_in(path, storage), *names_files], keys)
-
-    own = {
-        i.part: i.class_names or names_in(i.folder.path, i.folder.storage)
-        for i in every
-        if i.folder.names or i.folder.path  # Arrays in memory lie in no folder.
-    }
-    names: dict[str, Names] = {}
-    numbers = {}
-    for key in keys:
-        agreed = agreed_names([some[key] for some in own.values() if key in some], given.get(key))
-        agreed, numbers[key] = number_folders(parts, key, agreed, suggested)
-        names |= {key: agreed} if agreed else {}
-
-    def numbered(part: Part) -> Part:
-        return part.renumbered(numbers) if isinstance(part, Pictures) else part
-
-    return {
-        split: [numbered(i.part) for i in some] for split, some in chosen.items() if some
-    }, names
+def _label_sources(files: Sequence[Images]) -> list[str]:
+    paths = []
+    for images in files:
+        paths += [file.path for file in images.label_files] or [images.part.name]
+    return list(dict.fromkeys(paths))
 
 
-def _label_sources(some: Sequence[Images]) -> list[str]:
-    paths = ([file.path for file in i.label_files] or [i.part.name] for i in some if i.is_chosen)
-    return list(dict.fromkeys(path for several in paths for path in several))
-
-
-def _planar_parts(parts: list[Part], stated: str | None) -> frozenset[Part]:
-    """Where neither the user nor the format says, the pictures must show the order clearly."""
-    if stated:
-        return frozenset(part for part in parts if stated == "planes" and not part.is_decoded)
+def _planar_parts(parts: list[Part], order: str | None) -> frozenset[Part]:
+    """Where neither the user nor the format gives the order, the pictures must show it clearly."""
+    if order:
+        return frozenset(part for part in parts if order == "planes" and not part.is_decoded)
     planar = [part for part in parts if part.planar]
-    if undecided := [part for part in parts if part.planar is None]:
-        firsts = [next(part.blocks(0, None)) for part in undecided[:_PARTS_SAMPLED]]
-        scores = np.concatenate([orders.roughness(b.pixels[:_IMAGES_SAMPLED]) for b in firsts])
-        if orders.looks_better(scores, orders.AS_PLANES, than=orders.AS_READ):
-            planar += undecided
-        elif not orders.looks_better(scores, orders.AS_READ, than=orders.AS_PLANES):
-            raise CifarError(
-                "its images are 3,072 raw bytes, and look no better in one order than the other",
-                f"say which it is with {option('pixels', 'planes')} or "
-                + option("pixels", "interleaved"),
-                undecided[0].name,
+    if unknown := [part for part in parts if part.planar is None]:
+        blocks = [next(part.blocks(0, None)) for part in unknown[:_PARTS_SAMPLED]]
+        scores = np.concatenate([roughness(block.pixels[:_IMAGES_SAMPLED]) for block in blocks])
+        if looks_better(scores, AS_PLANES, than=AS_READ):
+            planar += unknown
+        elif not looks_better(scores, AS_READ, than=AS_PLANES):
+            choices = " or ".join(option("pixels", name) for name in PIXEL_ORDERS)
+            message = (
+                "its images are 3,072 raw bytes, and look no better in one order than the other"
             )
+            raise CifarError(message, f"say which it is with {choices}", unknown[0].name)
     return frozenset(planar)

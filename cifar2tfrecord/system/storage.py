@@ -80,6 +80,19 @@ class Location(NamedTuple):
     def size(self) -> int:
         return self.storage.size(self.path)
 
+    @property
+    def is_file(self) -> bool:
+        return self.storage.is_file(self.path)
+
+    @property
+    def is_folder(self) -> bool:
+        return self.storage.is_folder(self.path)
+
+    def entries(self) -> list[str]:
+        """The names of everything in this folder."""
+        subfolders, others = self.storage.listing(self.path)
+        return subfolders + others
+
     def open(self) -> IO[bytes]:
         return self.storage.open(self.path)
 
@@ -94,21 +107,15 @@ class Location(NamedTuple):
     def has_bytes_of(self, other: "Location") -> bool:
         return self.size == other.size and all(map(operator.eq, self.chunks(), other.chunks()))
 
-
-def files_in(folder: str, storage: Storage) -> list[Location]:
-    """Hidden files are left out."""
-    names = sorted(name for name in storage.listing(folder)[1] if not name.startswith("."))
-    return [Location(storage.join(folder, name), storage) for name in names]
-
-
-def absent(path: str, storage: Storage) -> CifarError:
-    """The error for a path that is neither a file nor a folder."""
-    if storage is LOCAL and os.path.exists(path):
-        return CifarError("is a pipe or a device", "save the data as a file first", path)
-    parent = os.path.dirname(path.rstrip("/"))
-    if not storage.is_folder(parent or "."):
-        return CifarError("does not exist", file=path)
-    with errors_about(parent):
-        names = [name for some in storage.listing(parent) for name in some if name[0] != "."]
-    hint = f"{parent or 'this folder'} has {listed(sorted(names))}"
-    return CifarError("does not exist", hint, path)
+    def require(self) -> None:
+        """Raise an error unless this is a file or a folder."""
+        if self.is_file or self.is_folder:
+            return
+        if self.storage is LOCAL and os.path.exists(self.path):
+            raise CifarError("is a pipe or a device", "save the data as a file first", self.path)
+        parent, hint = os.path.dirname(self.path.rstrip("/")), None
+        if (folder := Location(parent or ".", self.storage)).is_folder:
+            with errors_about(parent):
+                names = sorted(name for name in folder.entries() if not name.startswith("."))
+            hint = f"{parent or 'this folder'} has {listed(names)}"
+        raise CifarError("does not exist", hint, self.path)

@@ -12,7 +12,9 @@ from ..contents import READ_IT_IN_PYTHON, READABLE, Content, Folder, Unused, Why
 from . import npy, parquet, pickles, rows, tfrecords
 
 Finder = Callable[[Sequence[Location], Folder, Scratch, Sequence[Location]], Iterator[Content]]
-"""Says what some files of one folder hold. The last argument is all that the user named."""
+"""Says what some files of one folder hold. The last argument has the files that the user
+named, and is empty if the folder was searched.
+"""
 
 ROWS, DEAD_LINK, UNKNOWN = "rows", "a link that leads to no file", "a file of an unknown format"
 
@@ -61,25 +63,21 @@ def has_data_name(name: str) -> bool:
     return name.endswith(SUFFIXES) or is_batch or is_shard_like(name)
 
 
-def is_archive(file: Location) -> bool:
-    return kind_of(file) in ARCHIVES
-
-
 def kind_of(file: Location, is_named: bool = False) -> str:
-    """A key of `FINDERS`, or else what the file looks like."""
+    """Return a key of `FINDERS` for a file in one of our formats, or else what it looks like."""
     if ".array_record" in file.lower_name:
         return filetypes.ARRAY_RECORD
+    if "tfevents" in file.name:
+        return "a TensorBoard log"  # These are TFRecords too.
     if is_shard_like(file.name):
         return filetypes.TFRECORD
-    if not file.storage.is_file(file.path):
+    if not file.is_file:
         return DEAD_LINK
     with errors_about(file.path):
         kind = filetypes.identify(file.head(filetypes.HEAD_BYTES))
     expected = _KINDS_BY_SUFFIX.get(file.suffix)
     if kind == filetypes.ZIP and file.suffix == ".npz":
         return filetypes.NUMPY
-    if kind == filetypes.TFRECORD and "tfevents" in file.name:
-        return "a TensorBoard log"
     may_be_rows = kind is None or (kind in filetypes.UNCERTAIN and expected == ROWS)
     if may_be_rows and expected in (None, ROWS) and rows.has_whole_rows(file):
         return ROWS
@@ -89,17 +87,14 @@ def kind_of(file: Location, is_named: bool = False) -> str:
 
 
 def explain(file: Location, folder: Folder, kind: str) -> Unused:
-    """For a file that is in none of our formats."""
+    """Say why a file that is in none of our formats is not used."""
     is_named_as_ours = file.suffix in _KINDS_BY_SUFFIX or file.lower_name.startswith("data_batch")
-    if kind in _FAILED_COPIES and is_named_as_ours:
+    unsuffixed = os.path.splitext(file.lower_name)[0]  # a.npz for an unfinished a.npz.part
+    if is_named_as_ours and (kind in _FAILED_COPIES or kind == filetypes.TEXT):
         why = Why.BROKEN
     elif kind in _UNREAD_FORMATS and (kind != filetypes.MATLAB or "batch" in file.lower_name):
         why = Why.UNUSABLE
-    elif is_named_as_ours and kind == filetypes.TEXT:
-        why = Why.BROKEN
-    elif file.suffix in SUFFIXES or os.path.splitext(file.lower_name)[0].endswith(
-        SUFFIXES
-    ):  # .part
+    elif file.suffix in SUFFIXES or unsuffixed.endswith(SUFFIXES):
         why = Why.OTHER
     else:
         why = Why.UNRELATED

@@ -12,7 +12,7 @@ from ...core.errors import REFETCH, CifarError, errors_about
 from ...core.names import natural_order
 from ...system.scratch import Scratch
 from ...system.storage import Location
-from ..contents import Content, Folder, Unused, Why, one_by_one
+from ..contents import Content, Folder, Unused, Why, read_each
 from .arrays import StoredArray
 from .pairing import NamedArray, pair_in_file, pair_loose
 
@@ -21,7 +21,7 @@ def find(
     files: Sequence[Location], folder: Folder, scratch: Scratch, named: Sequence[Location]
 ) -> Iterator[Content]:
     packed = [file for file in files if file.suffix == ".npz"]
-    yield from one_by_one(packed, folder, lambda f: pair_in_file(_members(f, scratch), f, folder))
+    yield from read_each(packed, folder, lambda f: pair_in_file(_members(f, scratch), f, folder))
     loose = []
     for file in files:
         try:

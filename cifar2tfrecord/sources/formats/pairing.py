@@ -119,7 +119,7 @@ def pair_in_file(arrays: Sequence[NamedArray], file: Location, folder: Folder) -
     used = [content for content in contents if isinstance(content, Images)]
     if not used:
         others = [content for content in contents if isinstance(content, Unused)]
-        worst = min(others, key=lambda other: other.why.value, default=None)
+        worst = min(others, key=lambda other: other.why, default=None)
         if worst and worst.why != Why.OTHER:
             yield worst._replace(file=file, array=worst.file.name.removesuffix(".npy"))
             return

@@ -16,7 +16,7 @@ from ...records import pictures
 from ...system.scratch import Scratch
 from ...system.storage import CHUNK_BYTES, Location
 from ..classes import cleaned
-from ..contents import Content, Folder, Images, Names, Why, one_by_one, unused
+from ..contents import Content, Folder, Images, Names, Why, read_each, unused
 from .arrays import as_labels
 
 MAX_ROWS_PER_BYTE = 10
@@ -74,7 +74,7 @@ class Parquet(LabelledPart):
 def find(
     files: Sequence[Location], folder: Folder, scratch: Scratch, named: Sequence[Location]
 ) -> Iterator[Content]:
-    return one_by_one(files, folder, lambda file: [_content(file, folder)])
+    return read_each(files, folder, lambda file: [_content(file, folder)])
 
 
 def _content(file: Location, folder: Folder) -> Content:

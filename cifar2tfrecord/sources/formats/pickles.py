@@ -16,7 +16,7 @@ from ...system.scratch import Extent, Scratch
 from ...system.storage import CHUNK_BYTES, Location
 from .. import unpickling
 from ..classes import MAX_NAME_LENGTH
-from ..contents import Content, Folder, Unused, Why, one_by_one
+from ..contents import Content, Folder, Unused, Why, read_each
 from ..unpickling import Call, Skipped
 from .arrays import Array, StoredArray
 from .pairing import CLASS_NAMES, NamedArray, pair_in_file
@@ -25,7 +25,7 @@ from .pairing import CLASS_NAMES, NamedArray, pair_in_file
 def find(
     files: Sequence[Location], folder: Folder, scratch: Scratch, named: Sequence[Location]
 ) -> Iterator[Content]:
-    return one_by_one(files, folder, lambda file: _contents(file, folder, scratch))
+    return read_each(files, folder, lambda file: _contents(file, folder, scratch))
 
 
 def _contents(file: Location, folder: Folder, scratch: Scratch) -> Iterator[Content]:

@@ -62,7 +62,6 @@ class Pictures(LabelledPart):
         self.folder_names = folder_names
 
     def renumbered(self, numbers: Mapping[str, Mapping[str, int]]) -> "Pictures":
-        """With the number of each folder's name, by label key."""
         result = copy.copy(self)
         result.known_labels = {
             key: np.array([numbers[key][name] for name in names], np.uint8)[self.known_labels[key]]
@@ -213,7 +212,7 @@ def _with_unnamed_pictures(folder: Folder) -> Folder:
     for name in folder.names:
         file = folder.file(name)
         if not _NO_PICTURE.fullmatch(name):
-            is_file = folder.storage.is_file(file.path)
+            is_file = file.is_file
             kind = filetypes.identify(file.head(filetypes.HEAD_BYTES)) if is_file else None
             is_picture = kind in (filetypes.PNG, filetypes.JPEG)
             more += [name] if is_picture or (folder.pictures and kind != filetypes.TEXT) else []

@@ -12,7 +12,7 @@ from ...core.errors import REFETCH, CifarError
 from ...system.scratch import Scratch
 from ...system.storage import Location
 from ..classes import CIFAR10_NAMES_FILES, NAMES_FILES
-from ..contents import Content, Folder, Images, Why, one_by_one, unused
+from ..contents import Content, Folder, Images, Why, read_each, unused
 from .arrays import StoredArray
 
 BATCH_NAME = re.compile(r"(data_batch_[0-9]{1,4}|test_batch|train|test)(\.bin)?")
@@ -48,7 +48,7 @@ def find(
     yield from (unused(Why.OTHER, file, folder, "is named like a model") for file in others)
     files = [file for file in files if file not in others]
     layout = cache(lambda: _detect_layout(files, {name.lower() for name in folder.names}))
-    yield from one_by_one(files, folder, lambda file: [Images(Rows(file, layout()), file, folder)])
+    yield from read_each(files, folder, lambda file: [Images(Rows(file, layout()), file, folder)])
 
 
 def is_batch(file: Location) -> bool:

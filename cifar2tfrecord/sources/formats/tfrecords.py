@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from ...core.errors import CifarError
 from ...core.names import is_shard_like, natural_order, whole_series
-from ...records import filetypes
 from ...records.schemas import Schema
 from ...shards import manifest as manifests
 from ...shards.manifest import Manifest
@@ -42,22 +41,6 @@ def find(
             yield content._replace(is_chosen=content.file.name not in not_chosen)
         else:
             yield content._replace(why=Why.BROKEN) if named else content
-
-
-def find_among(files: Sequence[Location], folder: Folder, scratch: Scratch) -> Iterator[Content]:
-    """For a job that reads nothing but shards, and takes other files for none of its business."""
-    shards = [file for file in files if _is_shard(file, look_inside=not folder.has_manifest)]
-    if shards or folder.has_manifest:
-        yield from find(shards, folder, scratch, ())
-    for file in sorted(set(files).difference(shards)):
-        yield unused(Why.UNRELATED, file, folder, "is not a TFRecord file", "fetch it again")
-
-
-def _is_shard(file: Location, look_inside: bool) -> bool:
-    if is_shard_like(file.name) or "tfevents" in file.name:
-        return "tfevents" not in file.name  # TensorBoard's logs are TFRecords too.
-    is_file = look_inside and file.storage.is_file(file.path)
-    return is_file and filetypes.identify(file.head(filetypes.HEAD_BYTES)) == filetypes.TFRECORD
 
 
 def _listed(manifest: Manifest, named: set[str], folder: Folder) -> Iterator[Content]:
