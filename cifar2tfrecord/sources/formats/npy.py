@@ -14,7 +14,7 @@ from ...system.scratch import Scratch
 from ...system.storage import Location
 from ..contents import Content, Folder, Unused, Why, read_each
 from .arrays import StoredArray
-from .pairing import NamedArray, pair_in_file, pair_loose
+from .pairing import NamedArray, pair_files, pair_in_file
 
 
 def find(
@@ -22,32 +22,33 @@ def find(
 ) -> Iterator[Content]:
     packed = [file for file in files if file.suffix == ".npz"]
     yield from read_each(packed, folder, lambda f: pair_in_file(_members(f, scratch), f, folder))
-    loose = []
+    arrays = []
     for file in files:
         try:
-            loose += [] if file.suffix == ".npz" else [_loose(file)]
+            if file.suffix != ".npz":
+                arrays.append(_array_in(file))
         except CifarError as fault:
             yield Unused(Why.BROKEN, fault, file, folder)
-    if loose and named:
-        # The labels of a file that was named may have been named too, or may lie beside it.
+    if arrays and named:
         beside = [folder.file(name) for name in folder.names]
-        yield from pair_loose(loose, _sound(named, loose), _sound(beside, loose), folder)
-    elif loose:
-        yield from pair_loose(loose, loose, loose, folder)
+        yield from pair_files(arrays, _with(arrays, named), _with(arrays, beside), folder)
+    elif arrays:
+        yield from pair_files(arrays, [], arrays, folder)
 
 
-def _sound(files: Sequence[Location], known: list[NamedArray]) -> list[NamedArray]:
+def _with(known: list[NamedArray], files: Sequence[Location]) -> list[NamedArray]:
+    """Add the arrays of those files that are intact .npy files."""
     arrays = {array.file: array for array in known}
     for file in files:
-        with suppress(CifarError):
-            if file.suffix == ".npy" and file not in arrays:
-                arrays[file] = _loose(file)
+        if file.suffix == ".npy" and file not in arrays:
+            with suppress(CifarError):
+                arrays[file] = _array_in(file)
     return list(arrays.values())
 
 
-def _loose(file: Location) -> NamedArray:
+def _array_in(file: Location) -> NamedArray:
     with errors_about(file.path), file.open() as stream:
-        array = _stored(stream, file.size, file.open)
+        array = _read_header(stream, file.size, file.open)
     return NamedArray(file.name.removesuffix(".npy"), file, array)
 
 
@@ -66,12 +67,12 @@ def _members(file: Location, scratch: Scratch) -> list[NamedArray]:
             if info.filename.lower().endswith(".npy") and "/" not in info.filename:
                 path = f"{file.path}/{info.filename}"
                 with errors_about(path), zipped.open(info) as stream:
-                    array = _stored(stream, info.file_size, partial(open_member, path))
+                    array = _read_header(stream, info.file_size, partial(open_member, path))
                 arrays.append(NamedArray(info.filename[:-4], Location(path, file.storage), array))
     return arrays
 
 
-def _stored(stream: IO[bytes], size: int, open_again: Callable[[], IO[bytes]]) -> StoredArray:
+def _read_header(stream: IO[bytes], size: int, open_again: Callable[[], IO[bytes]]) -> StoredArray:
     start = BytesIO(stream.read(1 << 14))  # A header's declared length is not to be trusted.
     try:
         if npy_format.read_magic(start) == (1, 0):
