@@ -1,6 +1,7 @@
 """Folders of pictures: [<split>/][<superclass>/]<class>/<picture>."""
 
 import copy
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -34,8 +35,9 @@ _SUFFIXES = (
 _NO_PICTURE = re.compile(r".*\.(txt|md|csv|json|xml|ini|db|np[yz]|pt|pkl)|icon\r", re.IGNORECASE)
 _NO_CLASS = re.compile(r"images?|imgs?|pictures|pics|data|unlabell?ed", re.IGNORECASE)
 
-_USUAL_MOST = 4096
+_USUAL_BYTES = 4096
 _LAYOUT = "give the folder above <class>/, <split>/<class>/ or <split>/<superclass>/<class>/"
+_NO_CLASS_FOLDERS = "its pictures are not in a folder for each class"
 _LABELS_ELSEWHERE = (
     f"{_LAYOUT}. If the labels are in a table, read it and the pictures into arrays in Python, "
     "and call convert((images, labels), out). docs/recipes.md has that for Kaggle and StyleGAN"
@@ -45,14 +47,15 @@ Components = tuple[str, ...]
 
 
 class Pictures(LabelledPart):
-    """One split. Its labels are places in `folder_names`, until it is `renumbered`."""
+    """One split. Its labels are indices into `folder_names`, until it is `renumbered`."""
 
     is_decoded = True
 
-    def __init__(self, name: str, classes: list[Folder], levels: int) -> None:
+    def __init__(self, top: Folder, classes: list[Folder]) -> None:
         self._classes = classes
         self._counts = [len(_names(folder)) for folder in classes]
-        super().__init__(name, 0, sum(self._counts))
+        super().__init__(top.path, 0, sum(self._counts))
+        levels = len(classes[0].components) - len(top.components)
         folder_names, self.known_labels = {}, {}
         for level, key in enumerate((LABEL, COARSE_LABEL)[:levels]):
             names = [tidy(folder.components[-1 - level]) for folder in classes]
@@ -72,9 +75,9 @@ class Pictures(LabelledPart):
     def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
         paths, storage = self._paths(start), self._classes[0].storage
         for span in self.spans(start, stop):
-            some = list(islice(paths, span.stop - span.start))
-            encoded = [_content(storage, path) for path in some]
-            yield self.block(span, pictures.decode(encoded, partial(_fault_at, some)))
+            next_paths = list(islice(paths, span.stop - span.start))
+            encoded = [_content(storage, path) for path in next_paths]
+            yield self.block(span, pictures.decode(encoded, partial(_fault_at, next_paths)))
 
     def fault(self, record: int, message: str, hint: str | None = None) -> CifarError:
         return CifarError(message, hint, next(self._paths(record)))
@@ -106,139 +109,139 @@ def is_picture_name(name: str) -> bool:
 
 def find(folders: Sequence[Folder], is_alone: bool) -> Iterator[Content]:
     """`folders` is a whole tree, from its top. `is_alone` says that it holds no other data."""
-    faults = {folder.components: _first_fault(folder) for folder in folders if folder.pictures}
-    ours = [components for components, fault in faults.items() if fault is None]
-    if not is_alone:  # Then samples/epoch_1 and its like are no classes.
-        ours = [
-            components
-            for components in ours
-            if not any(map(names_something_else, components[1:-1]))
-        ]
-    by_components = {folder.components: folder for folder in folders}
+    by_path = {folder.components: folder for folder in folders}
+    faults = {path: _first_fault(folder) for path, folder in by_path.items() if folder.pictures}
+    readable = [path for path, fault in faults.items() if fault is None]
+    if not is_alone:  # Then folders such as samples/epoch_1 are not classes.
+        readable = [path for path in readable if not any(map(names_something_else, path[1:-1]))]
     used: set[Components] = set()
-    for root, members in _by_split(ours, [*by_components], len(folders[0].components)).items():
-        top = by_components[root]
+    for root, paths in _by_split(readable, [*by_path]).items():
+        top = by_path[root]
         try:
             with errors_about(top.path):
-                classes, levels = _classes(
-                    top, [by_components[components] for components in members], ours
-                )
+                classes = _class_folders([by_path[path] for path in paths], set(readable))
+                # Beside other data, one folder of pictures is a class only if it lies in a split.
                 if len(classes) > 1 or (classes and (is_alone or splits_in(root[-1]))):
-                    yield Images(Pictures(top.path, classes, levels), top.location, top)
+                    yield Images(Pictures(top, classes), top.location, top)
                     used.update(folder.components for folder in classes)
         except CifarError as fault:
-            yield Unused(Why.BROKEN if len(ours) > 1 else Why.UNUSABLE, fault, top.location, top)
-    for components, first_fault in faults.items():
-        if components not in used:
-            yield _left_over(by_components[components], first_fault, has_classes=bool(used))
+            why = Why.BROKEN if len(readable) > 1 else Why.UNUSABLE
+            yield Unused(why, fault, top.location, top)
+    for path, first_fault in faults.items():
+        if path not in used:
+            yield _explain(by_path[path], first_fault, has_classes=bool(used))
 
 
 def _by_split(
-    ours: list[Components], every: list[Components], depth: int
+    readable: list[Components], every: list[Components]
 ) -> dict[Components, list[Components]]:
-    """For each folder that has class folders below it, all the folders below it."""
-    ours = [components for components in ours if len(components) > depth]
-    if not ours:
+    """Find the folder of each split, and list it and all the folders below it."""
+    top_depth = len(every[0])
+    readable = [path for path in readable if len(path) > top_depth]
+    if not readable:
         return {}
-    common = ours[0][:-1]
-    for components in ours:
-        while components[:-1][: len(common)] != common:
-            common = common[:-1]
-    for at in range(depth, len(common)):
-        if is_only_a_split(common[at]):
-            common = common[:at]
+    # The splits, if there are any, lie in the deepest folder that is above all the classes.
+    above = tuple(os.path.commonprefix([path[:-1] for path in readable]))
+    for depth in range(top_depth, len(above)):
+        if is_only_a_split(above[depth]):
+            above = above[:depth]
             break
-    # The last step is a class, and CIFAR-100 has one called train.
-    below = {components[len(common)] for components in ours if len(components) > len(common) + 1}
-    has_splits = any(map(splits_in, below))
-    members = defaultdict(list)
-    for components in every:
-        if components[: len(common)] == common and len(components) >= len(common) + has_splits:
-            members[components[: len(common) + has_splits]].append(components)
-    roots = {components[: len(common) + has_splits] for components in ours}
-    return {
-        root: members[root]
-        for root in members
-        if root in roots or (has_splits and splits_in(root[-1]))
-    }
+    # A folder with pictures in it is a class, even if it is called train, as one in CIFAR-100 is.
+    has_splits = any(splits_in(path[len(above)]) for path in readable if len(path) > len(above) + 1)
+    depth = len(above) + 1 if has_splits else len(above)
+    roots = {path[:depth] for path in readable}
+    by_root = defaultdict(list)
+    for path in every:
+        if len(path) >= depth and path[: len(above)] == above:
+            root = path[:depth]
+            if root in roots or (has_splits and splits_in(root[-1])):
+                by_root[root].append(path)
+    return by_root
 
 
-def _classes(
-    top: Folder, members: list[Folder], ours: list[Components]
-) -> tuple[list[Folder], int]:
-    """The class folders in order, empty ones too, and how many labels their paths give."""
-    sound = {folder.components for folder in members}.intersection(ours)
-    members = [m if m is top else _with_unnamed_pictures(m) for m in members]
+def _class_folders(folders: list[Folder], readable: set[Components]) -> list[Folder]:
+    """Pick the class folders, empty ones too, from a split's folder and those below it."""
+    top, below = folders[0], [_with_unnamed_pictures(folder) for folder in folders[1:]]
     # A split none of whose pictures can be read is still a split, and fails when it is read.
-    with_pictures = {
-        m.components
-        for m in members[1:]
-        if m.pictures and not names_something_else(m.components[-1])
-    }
-    if not sound and not with_pictures:
-        return [], 0
-    depth = max(map(len, sound or with_pictures))
+    with_pictures = [folder for folder in folders if folder.components in readable] or [
+        f for f in below if f.pictures and not names_something_else(f.components[-1])
+    ]
+    if not with_pictures:
+        return []
+    depth = max(len(folder.components) for folder in with_pictures)
     classes = []
-    for folder in sorted(members, key=lambda folder: [*map(natural_order, folder.components)]):
-        if len(folder.components) > depth:
-            continue
-        if len(folder.components) < depth:
-            for name in folder.names:
-                if "." not in name and not folder.storage.is_file(folder.file(name).path):
-                    hint = "restore the folder that it points to, or remove the link"
-                    raise CifarError("is a link that leads nowhere", hint, folder.file(name).path)
-        if folder.unread:
+    for folder in sorted([top, *below], key=lambda f: [*map(natural_order, f.components)]):
+        if folder.unread and len(folder.components) <= depth:
             raise CifarError(folder.unread, "move it out from among the classes", folder.path)
-        below = folder.components[len(top.components) :]
-        is_other = folder.components not in sound and any(map(names_something_else, below))
-        if len(folder.components) == depth:
-            classes += [folder] if folder.is_empty or (folder.pictures and not is_other) else []
+        if len(folder.components) < depth:
+            _refuse_dead_links(folder)
+        elif len(folder.components) == depth:
+            is_other = any(map(names_something_else, folder.components[len(top.components) :]))
+            if (
+                folder.is_empty
+                or folder.components in readable
+                or (folder.pictures and not is_other)
+            ):
+                classes.append(folder)
+    _refuse_other_layouts(top, classes, depth - len(top.components))
+    return classes
+
+
+def _refuse_dead_links(folder: Folder) -> None:
+    """Such a link was probably a class, and without it the later classes would be renumbered."""
+    for file in map(folder.file, folder.names):
+        if "." not in file.name and not file.is_file:
+            hint = "restore the folder that it points to, or remove the link"
+            raise CifarError("is a link that leads nowhere", hint, file.path)
+
+
+def _refuse_other_layouts(top: Folder, classes: list[Folder], levels: int) -> None:
     names = [folder.components[-1] for folder in classes]
-    levels = depth - len(top.components)
     is_no_class = any(_NO_CLASS.fullmatch(n) or (is_only_a_split(n) and n != TRAIN) for n in names)
-    is_numbered = "dataset.json" in top.names and all(map(str.isdigit, names))  # as by StyleGAN
-    if not 1 <= levels <= 2 or is_no_class or is_numbered or all(map(splits_in, names)):
-        raise CifarError("its pictures are not in a folder for each class", _LABELS_ELSEWHERE)
+    is_stylegan = "dataset.json" in top.names and all(map(str.isdigit, names))
+    if not 1 <= levels <= 2 or is_no_class or is_stylegan or all(map(splits_in, names)):
+        raise CifarError(_NO_CLASS_FOLDERS, _LABELS_ELSEWHERE)
     if len(set(names)) < len(names):
         groups = listed(sorted({folder.components[-2] for folder in classes}))
         hint = "if those are splits, give each as NAME=PATH"
         raise CifarError(f"has the same class in several of {groups}", hint)
-    return classes, levels
 
 
 def _with_unnamed_pictures(folder: Folder) -> Folder:
-    """Among pictures, a file of any unknown kind counts as one, so that it is never passed over."""
+    """Among pictures, a file of an unknown kind counts as one, so that it is never passed over."""
     more = []
-    for name in folder.names:
-        file = folder.file(name)
-        if not _NO_PICTURE.fullmatch(name):
-            is_file = file.is_file
-            kind = filetypes.identify(file.head(filetypes.HEAD_BYTES)) if is_file else None
-            is_picture = kind in (filetypes.PNG, filetypes.JPEG)
-            more += [name] if is_picture or (folder.pictures and kind != filetypes.TEXT) else []
-    names = sorted(_names(folder) + more, key=natural_order) if more else None
-    return folder._replace(pictures="/".join(names)) if names else folder
+    for file in map(folder.file, folder.names):
+        if not _NO_PICTURE.fullmatch(file.name):
+            kind = filetypes.identify(file.head(filetypes.HEAD_BYTES)) if file.is_file else None
+            if kind in (filetypes.PNG, filetypes.JPEG) or (
+                folder.pictures and kind != filetypes.TEXT
+            ):
+                more.append(file.name)
+    if not more:
+        return folder
+    return folder._replace(pictures="/".join(sorted(_names(folder) + more, key=natural_order)))
 
 
-def _left_over(folder: Folder, fault: CifarError | None, has_classes: bool) -> Unused:
+def _explain(folder: Folder, fault: CifarError | None, has_classes: bool) -> Unused:
     """A chart may lie anywhere. A picture of our size, or a broken one, has to have a class."""
+    is_top = len(folder.components) == 1
     if any(map(names_something_else, folder.components[1:])):
         why = Why.UNRELATED if fault else Why.OTHER
     elif fault and (not has_classes or "expected 32x32" in fault.message):
-        why = Why.OTHER if len(folder.components) > 1 else Why.UNRELATED
+        why = Why.UNRELATED if is_top else Why.OTHER
+    elif has_classes and not (is_top and fault):
+        why = Why.BROKEN
     else:
-        why = Why.BROKEN if has_classes and (len(folder.components) > 1 or not fault) else Why.OTHER
+        why = Why.OTHER
     if fault is None and has_classes:
         path = folder.file(_names(folder)[0]).path
-        fault = CifarError("is not in a class's folder, as the others are", _LAYOUT, path)
-    elif fault is None:
-        message = "its pictures are not in a folder for each class"
-        fault = CifarError(message, _LABELS_ELSEWHERE, folder.path)
+        fault = CifarError("is not in a class's folder, as the other pictures are", _LAYOUT, path)
+    fault = fault or CifarError(_NO_CLASS_FOLDERS, _LABELS_ELSEWHERE, folder.path)
     return Unused(why, fault, folder.location, folder)
 
 
 def _first_fault(folder: Folder) -> CifarError | None:
-    """None if one of the first few pictures can be read as 32x32."""
+    """Return None if any of the first few pictures can be read as 32x32."""
     faults = []
     for name in folder.pictures.split("/", 8)[:8]:
         path = folder.file(name).path
@@ -257,8 +260,10 @@ def _names(folder: Folder) -> list[str]:
 
 def _content(storage: Storage, path: str) -> bytes:
     """A read allocates all that it asks for, so ask for little at first."""
-    start = storage.head(path, _USUAL_MOST)
-    return start if len(start) < _USUAL_MOST else storage.head(path, pictures.MAX_PICTURE_BYTES + 1)
+    start = storage.head(path, _USUAL_BYTES)
+    return (
+        start if len(start) < _USUAL_BYTES else storage.head(path, pictures.MAX_PICTURE_BYTES + 1)
+    )
 
 
 def _fault_at(paths: list[str], index: int, message: str) -> CifarError:
