@@ -150,3 +150,12 @@ def test_no_code_runs(tmp_path, out):
 def test_other_pickles_are_explained(tmp_path, out, content, message):
     with refused(f"batch(/data)?[:,] .*{message}"):
         convert(saved(tmp_path / "batch", content), out)
+
+
+def test_a_change_in_pythons_unpickler_is_a_clear_error(tmp_path, monkeypatch):
+    path = tmp_path / "train.pkl"
+    path.write_bytes(pickle.dumps({"data": samples.pictures(4), "labels": [0] * 4}))
+    unpickling._check_unpickler.cache_clear()
+    monkeypatch.delattr(pickle, "_Stop")
+    with refused("the pickle module of this Python does not work as we expect"):
+        load_arrays(path)

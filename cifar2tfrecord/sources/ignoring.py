@@ -50,7 +50,7 @@ def ignored_in(
 
 
 def _may_be_data(other: Unused) -> bool:
-    """`test.h5` may be data whatever it holds, and so may a file called `test` unless it is text."""
+    """`test.h5` may be data whatever it holds. So may a file called `test`, unless it is text."""
     if other.why == Why.UNUSABLE or other.array:
         return other.why == Why.UNUSABLE
     stem, has_suffix, _ = name_of(other).partition(".")

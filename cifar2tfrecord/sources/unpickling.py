@@ -2,6 +2,9 @@
 
 import pickle
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from io import BytesIO
 from typing import IO, Any, NamedTuple
 
 from ..core.errors import REFETCH, CifarError, errors_about
@@ -14,7 +17,8 @@ _ALLOWED_NAMES = ("_reconstruct", "_frombuffer", "ndarray", "dtype", "scalar", "
 _LONG_STRING = 1 << 16
 
 Instruction = Callable[[Any], None]
-_internals: Any = pickle  # The Python unpickler: the C one allocates gigabytes on one flipped bit.
+# The public unpickler can allocate gigabytes after one flipped bit, so we adapt the private one.
+_internals: Any = pickle
 
 
 class Call:
@@ -45,6 +49,7 @@ def load(file: Location) -> dict[str, Any]:
     with errors_about(file.path), file.open() as stream:
         if file.size > MAX_PICKLE_BYTES:
             raise CifarError(f"the pickle has {file.size:,} bytes; the limit is 2 GiB")
+        _check_unpickler()
         try:
             content = _Unpickler(stream, file.size).run(budget=100_000 + file.size // 100)
         except (CifarError, OSError, MemoryError):
@@ -61,6 +66,19 @@ def load(file: Location) -> dict[str, Any]:
         if stream.read(1):
             raise CifarError("more data follows the end of the pickle")
         return {as_text(k): value for k, value in content.items() if not isinstance(k, int | float)}
+
+
+@cache
+def _check_unpickler() -> None:
+    """We rely on private parts of `pickle`, so try them on a pickle whose content we know."""
+    long = b"x" * _LONG_STRING
+    sample = pickle.dumps({"short": (1, 2.5, "a"), "long": long}, protocol=3)
+    expected = {"short": [1, 2.5, "a"], "long": Skipped(sample.index(long), len(long))}
+    with suppress(Exception):
+        if _Unpickler(BytesIO(sample), len(sample)).run(budget=100) == expected:
+            return
+    hint = "upgrade cifar2tfrecord, or use the binary edition"
+    raise CifarError("the pickle module of this Python does not work as we expect", hint)
 
 
 def as_text(value: object) -> str:
@@ -81,7 +99,7 @@ def as_bytes(value: object) -> bytes:
     raise ValueError
 
 
-class _Unpickler(_internals._Unpickler):  # type: ignore[misc]
+class _Unpickler(getattr(pickle, "_Unpickler", pickle.Unpickler)):  # type: ignore[misc]
     def __init__(self, stream: IO[bytes], size: int) -> None:
         super().__init__(stream, encoding="bytes")
         self.stream, self.size = stream, size

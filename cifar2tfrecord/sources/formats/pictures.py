@@ -1,7 +1,6 @@
 """Folders of pictures: [<split>/][<superclass>/]<class>/<picture>."""
 
 import copy
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -141,7 +140,9 @@ def _by_split(
     if not readable:
         return {}
     # The splits, if there are any, lie in the deepest folder that is above all the classes.
-    above = tuple(os.path.commonprefix([path[:-1] for path in readable]))
+    above = readable[0][:-1]
+    while any(path[:-1][: len(above)] != above for path in readable):
+        above = above[:-1]
     for depth in range(top_depth, len(above)):
         if is_only_a_split(above[depth]):
             above = above[:depth]
