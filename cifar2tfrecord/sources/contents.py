@@ -11,6 +11,7 @@ from ..shards.reading import Shard
 from ..system.storage import Location, Storage
 
 READABLE = "give CIFAR batches, NumPy, parquet or TFRecord files, or class folders of pictures"
+STALE = "it is probably left from an earlier run; move it away"
 READ_IT_IN_PYTHON = "read it into arrays in Python, and call convert((images, labels), out)"
 
 

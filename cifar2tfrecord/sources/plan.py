@@ -17,7 +17,7 @@ from ..core.errors import CifarError, OnFault, fail
 from ..core.messages import listed
 from ..system.storage import Location
 from . import ignoring, splits
-from .contents import READABLE, Images, Listing, Unused, Why, data_set_of, named_splits
+from .contents import READABLE, STALE, Images, Listing, Unused, Why, data_set_of, named_splits
 from .formats.pictures import Pictures
 from .formats.rows import is_batch, missing_batches
 from .listing import Wanted
@@ -126,8 +126,7 @@ def _refuse_gaps(listing: Listing, top: Location, used: list[Used]) -> None:
         missing += sorted(expected - present.keys())
         if stale:
             message = "does not belong to the series of files beside it"
-            hint = "it is probably left from an earlier run; move it away"
-            raise CifarError(message, hint, present[min(stale)].path)
+            raise CifarError(message, STALE, present[min(stale)].path)
     if missing:
         hint = f"to use only what is there, {splits.how_to_name(used)}"
         raise CifarError(f"lacks {listed(missing)}", hint, top.path)

@@ -19,7 +19,7 @@ _UNSCALE = "give the pixels as they were before scaling, or np.rint(images * 255
 
 
 class StoredArray(NamedTuple):
-    """An array in a file, read a slice at a time: a memory map would grow, and die if it shrank."""
+    """An array in a file. It is read in slices, as a memory map crashes if the file shrinks."""
 
     open: Callable[[], IO[bytes]]
     offset: int
@@ -77,7 +77,8 @@ class Arrays(LabelledPart):
         if images.dtype != np.uint8:
             levels = _as_levels(images) if self._is_scaled else images
             if (invalid := _first_invalid(levels)) is not None:
-                expected = "a whole number from 0 to 255" + self._is_scaled * ", divided by 255"
+                expected = "a whole number from 0 to 255"
+                expected += ", divided by 255" if self._is_scaled else ""
                 message = f"a pixel is {images[invalid]:g}, expected {expected}"
                 raise self.fault(span.start + invalid[0], message, _UNSCALE)
             images = levels
@@ -151,7 +152,7 @@ def _as_levels(images: NDArray[Any]) -> NDArray[Any]:
 
 
 def _first_invalid(values: NDArray[Any]) -> tuple[int, ...] | None:
-    """The place of the first value that is not exactly a byte."""
+    """Return the index of the first value that is not a whole number from 0 to 255."""
     with np.errstate(invalid="ignore"):
         invalid = values.astype(np.uint8) != values
     return tuple(map(int, np.argwhere(invalid)[0])) if invalid.any() else None

@@ -51,7 +51,7 @@ class Parquet(LabelledPart):
         raise CifarError("the parquet file has fewer pictures than labels")
 
     def _pictures(self, start: int) -> Iterator[tuple[int, Any]]:
-        """From the group of rows that holds `start`, each with the number of its first row."""
+        """Yield batches with the number of their first row, from the group that holds `start`."""
         with _opened(self._file, self._metadata) as table:
             sizes = [table.metadata.row_group(n).num_rows for n in range(table.num_row_groups)]
             skipped = sum(end <= start for end in accumulate(sizes))
@@ -134,7 +134,7 @@ def _opened(file: Location, metadata: Any = None) -> Iterator[Any]:
 
 
 def _columns(schema: Any) -> tuple[str | None, dict[str, str]]:
-    """The column of picture bytes, and that of each label."""
+    """Find the column of picture bytes, and the column of each label."""
 
     def first_of(names: Sequence[str]) -> str | None:
         return next((name for name in names if name in schema.names), None)

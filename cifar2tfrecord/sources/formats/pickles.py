@@ -1,4 +1,4 @@
-"""The Python edition. Its pixels are read where they lie in the pickle."""
+"""The Python edition and other pickles. Their pixels are read where they lie in the file."""
 
 import codecs
 from collections.abc import Iterator, Sequence
@@ -34,7 +34,7 @@ def _contents(file: Location, folder: Folder, scratch: Scratch) -> Iterator[Cont
     except CifarError as fault:
         if fault.hint == REFETCH or fault.__cause__:
             raise
-        yield Unused(Why.OTHER, fault, file, folder)  # A model's pickle names its classes.
+        yield Unused(Why.OTHER, fault, file, folder)  # It may well be a model.
         return
     reader, arrays = _ArrayReader(file, scratch), []
     for name, value in values.items():
@@ -81,14 +81,11 @@ class _ArrayReader:
         return array
 
 
-def _texts(value: Any) -> NDArray[np.str_]:
-    if not isinstance(value, list) or not all(
-        isinstance(text, str | bytes | Call) for text in value
-    ):
+def _texts(value: object) -> NDArray[np.str_]:
+    if not isinstance(value, list) or not all(isinstance(v, str | bytes | Call) for v in value):
         raise ValueError
-    return np.array(
-        [unpickling.as_text(text)[: 2 * MAX_NAME_LENGTH] for text in value[: MAX_CLASSES + 1]], str
-    )
+    texts = map(unpickling.as_text, value[: MAX_CLASSES + 1])
+    return np.array([text[: 2 * MAX_NAME_LENGTH] for text in texts], str)
 
 
 def _array_fields(value: object) -> tuple[object, Any, object, bool]:
@@ -107,7 +104,7 @@ def _array_fields(value: object) -> tuple[object, Any, object, bool]:
 def _decoded_when_read(
     array: StoredArray, text: Skipped, file: Location, scratch: Scratch
 ) -> StoredArray:
-    """Under protocol 2, Python 3 writes bytes as text."""
+    """Under protocol 2, Python 3 writes bytes as text. Decode that when it is first needed."""
     lock = Lock()
 
     @cache

@@ -16,6 +16,7 @@ from ..contents import Content, Folder, Images, Why, read_each, unused
 from .arrays import StoredArray
 
 BATCH_NAME = re.compile(r"(data_batch_[0-9]{1,4}|test_batch|train|test)(\.bin)?")
+_MODEL_NAME = re.compile(r"(.*[_.-])?(model|weights?|params)\.bin")
 
 CIFAR10_KEYS = (LABEL,)
 CIFAR100_KEYS = (COARSE_LABEL, LABEL)
@@ -44,9 +45,9 @@ def find(
     files: Sequence[Location], folder: Folder, scratch: Scratch, named: Sequence[Location]
 ) -> Iterator[Content]:
     # A linear classifier's weights are a multiple of 3,073 bytes too.
-    others = [] if named else [file for file in files if _is_weights(file)]
-    yield from (unused(Why.OTHER, file, folder, "is named like a model") for file in others)
-    files = [file for file in files if file not in others]
+    models = {file for file in files if not named and _MODEL_NAME.fullmatch(file.lower_name)}
+    yield from (unused(Why.OTHER, file, folder, "is named like a model") for file in sorted(models))
+    files = [file for file in files if file not in models]
     layout = cache(lambda: _detect_layout(files, {name.lower() for name in folder.names}))
     yield from read_each(files, folder, lambda file: [Images(Rows(file, layout()), file, folder)])
 
@@ -56,7 +57,7 @@ def is_batch(file: Location) -> bool:
 
 
 def missing_batches(batches: Sequence[Location]) -> list[str]:
-    """What an edition with these files lacks."""
+    """Return the names of the other files that an edition with these batches must have."""
     if not batches:
         return []
     suffix = batches[0].suffix
@@ -70,10 +71,6 @@ def missing_batches(batches: Sequence[Location]) -> list[str]:
     return [stem + suffix for stem in expected if stem not in present]
 
 
-def _is_weights(file: Location) -> bool:
-    return bool(re.fullmatch(r"(.*[_.-])?(model|weights?|params)\.bin", file.lower_name))
-
-
 def has_whole_rows(file: Location) -> bool:
     return any(file.size % _row_size(layout) == 0 for layout in LAYOUTS)
 
@@ -83,7 +80,7 @@ def _row_size(layout: tuple[str, ...]) -> int:
 
 
 def _detect_layout(files: Sequence[Location], beside: Collection[str]) -> tuple[str, ...]:
-    """The label bytes of a row. Sizes decide; file names only break a tie."""
+    """Tell which labels start a row. The files' sizes decide, and their names only break a tie."""
     whole = {keys: sum(file.size % _row_size(keys) == 0 for file in files) for keys in LAYOUTS}
     if whole[CIFAR10_KEYS] != whole[CIFAR100_KEYS]:
         return max(LAYOUTS, key=whole.__getitem__)

@@ -12,15 +12,15 @@ from ...shards.reading import FINISH, Shard, shards_of
 from ...system.scratch import Scratch
 from ...system.storage import Location
 from ..classes import read_names
-from ..contents import Content, Folder, Images, Names, Unused, Why, unused
+from ..contents import STALE, Content, Folder, Images, Names, Unused, Why, unused
 
-MOVE_IT = "move it out of the folder, where a pattern would mix it into the data"
+_MOVE_IT = "move it out of the folder, where a pattern would mix it into the data"
 
 
 def find(
     files: Sequence[Location], folder: Folder, scratch: Scratch, named: Sequence[Location]
 ) -> Iterator[Content]:
-    """Also those that the manifest or the `-of-N` names promise, and that are missing."""
+    """Also yield the missing shards that the manifest or the `-of-N` names promise."""
     manifest_file, manifest = folder.file(manifests.NAME), None
     try:
         manifest = manifests.read(folder.path, folder.storage)
@@ -30,17 +30,15 @@ def find(
         reason = "a conversion into this folder did not finish"
         yield unused(Why.BROKEN, manifest_file, folder, reason, FINISH)
     names = {file.name for file in files}
-    found = (
-        _listed(manifest, names if named else set(), folder)
-        if manifest
-        else _by_name(names, folder)
-    )
-    not_chosen = set(folder.names) - names if named else set()
-    for content in found:
+    if not named:
+        yield from _listed(manifest, set(), folder) if manifest else _by_name(names, folder)
+        return
+    not_chosen = set(folder.names) - names
+    for content in _listed(manifest, names, folder) if manifest else _by_name(names, folder):
         if isinstance(content, Images):
             yield content._replace(is_chosen=content.file.name not in not_chosen)
         else:
-            yield content._replace(why=Why.BROKEN) if named else content
+            yield content._replace(why=Why.BROKEN)
 
 
 def _listed(manifest: Manifest, named: set[str], folder: Folder) -> Iterator[Content]:
@@ -51,14 +49,14 @@ def _listed(manifest: Manifest, named: set[str], folder: Folder) -> Iterator[Con
     unlisted = {*named, *filter(is_shard_like, folder.names)}.difference(manifest.files())
     for name in sorted(unlisted):
         reason = "is not in the manifest beside it"
-        yield unused(Why.LEFT_OUT, folder.file(name), folder, reason, MOVE_IT)
+        yield unused(Why.LEFT_OUT, folder.file(name), folder, reason, _MOVE_IT)
 
 
 def _by_name(names: set[str], folder: Folder) -> Iterator[Content]:
     belonging, stale = whole_series(names)
     for name in sorted(stale):
         reason = "does not belong to the series of shards beside it"
-        yield unused(Why.BROKEN, folder.file(name), folder, reason, "it is probably stale")
+        yield unused(Why.BROKEN, folder.file(name), folder, reason, STALE)
     files = [folder.file(name) for name in sorted(belonging, key=natural_order)]
     schemas: dict[Location, Schema] = {}
     for file in files:
