@@ -1,6 +1,7 @@
 """After any fault the folder holds the old set, the new set, or something that readers refuse."""
 
 import errno
+import gzip
 import itertools
 import os
 import shutil
@@ -50,15 +51,22 @@ class Overwrite:
         convert(original, samples.write(out, MINE), shards=1)
         self.old = contents(out)
         convert(sources, out, **self.options)
-        self.new = contents(out)
+        self.new = self.visible()
         self.reset()
 
     def reset(self):
         shutil.rmtree(self.out)
         samples.write(self.out, self.old)
 
+    def visible(self):
+        """Once in a few thousand times, ISA-L compresses the same bytes in another way."""
+        files = {name: data for name, data in contents(self.out).items() if name[0] != "."}
+        return {
+            n: gzip.decompress(data) if n.endswith(".gz") else data for n, data in files.items()
+        }
+
     def state(self):
-        visible = {name: data for name, data in contents(self.out).items() if name[0] != "."}
+        visible = self.visible()
         return "old" if visible == self.old else "new" if visible == self.new else "refused"
 
     def outcome(self):
@@ -71,7 +79,8 @@ class Overwrite:
         # A run that has removed its stage was over, and to repeat it is a new request.
         if state != "new" or any(self.out.glob(".*staging*/*.*")):
             convert(self.sources, self.out, **self.options)
-        assert contents(self.out) == self.new or state == "new" == self.state()
+        assert self.state() == "new"
+        assert state == "new" or contents(self.out).keys() == self.new.keys()
         return state
 
     def flags(self):
