@@ -257,7 +257,7 @@ def test_cifar100_passes_with_its_duplicates(real, third_party, out):
         labels = {key: known[key].astype(np.uint8) for key in ("label", "coarse_label")}
         part = Unread(f"{split}.bin", 0, len(known["hwc"]))
         splits[split] = HashedSplit([HashedPart(part, known["hwc"], labels, np.ones((1, 3, 3)))])
-    evidence = HashedDataset.of(splits)
+    evidence = HashedDataset.unchanged(splits)
     assert list(faults_in(evidence, ())) == []
     assert [verdict.official for verdict in recognise(evidence).values()] == [
         "CIFAR-100 train",

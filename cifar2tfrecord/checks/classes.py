@@ -1,4 +1,4 @@
-"""Classes that have the wrong names, or are not fairly divided between splits."""
+"""Find classes that have the wrong names, or are not fairly divided between splits."""
 
 import re
 from collections.abc import Iterator
@@ -6,14 +6,14 @@ from math import lgamma, log
 
 import numpy as np
 
-from ..core.block import LABEL, MAX_CLASSES
+from ..core.block import LABEL
 from ..core.errors import CifarError
 from ..core.messages import option
 from ..core.names import TRAIN, VALIDATION, words
 from ..shards.reading import Shard
 from .hashing import HashedDataset
 
-# With 256 classes, a random tail is refused about once in a hundred thousand times.
+# With 256 classes, shuffled data is refused about once in a hundred thousand times.
 LEAST_CHANCE = 1e-9
 
 _HEADING_WORD = re.compile(r"(class|label|category)?names?|class(es)?|labels?|categor(y|ies)|cifar")
@@ -22,13 +22,14 @@ _FIRST_OFFICIAL_NAMES = (["airplane", "automobile"], ["apple", "aquarium_fish"])
 
 def heading(data: HashedDataset) -> Iterator[CifarError]:
     """A line above the class names shifts every name, and leaves the last without records."""
-    parts = [hashed.part for hashes in data.splits.values() for hashed in hashes.parts]
-    allowed = [
-        p.manifest.class_names
-        for p in parts
-        if isinstance(p, Shard) and p.manifest and "heading" in p.choices.allow
-    ]
-    for key, names in data.class_names.items() if data.class_names not in allowed else ():
+    for part in (hashed.part for hashed in data.parts if "heading" in hashed.part.choices.allow):
+        if (
+            isinstance(part, Shard)
+            and part.manifest
+            and part.manifest.class_names == data.class_names
+        ):
+            return
+    for key, names in data.class_names.items():
         used = max(int(hashes.labels[key].max()) for hashes in data.splits.values())
         if used == len(names) - 1:
             continue
@@ -46,28 +47,24 @@ def unbalanced(data: HashedDataset) -> Iterator[CifarError]:
     """What we hold out must be a fair sample. A split of the user's own may be as they like."""
     if VALIDATION not in data.subsets or data.subsets[VALIDATION].origin != TRAIN:
         return
-    train, held = (
-        np.bincount(data.splits[origin].labels[LABEL][places], minlength=MAX_CLASSES)
-        for origin, places in (data.subsets[TRAIN], data.subsets[VALIDATION])
-    )
-    origin, places = data.subsets[VALIDATION]
-    judged = np.flatnonzero(train + held)
-    total, drawn = int(train.sum() + held.sum()), len(places)
-    chances = {
-        label: _log_chance(int(held[label]), int(train[label] + held[label]), drawn, total)
-        for label in judged.tolist()
-    }
-    if chances and min(chances.values()) < log(LEAST_CHANCE):
-        label = min(chances, key=chances.__getitem__)
+    labels, places = data.splits[TRAIN].labels[LABEL], data.subsets[VALIDATION].places
+    members = np.bincount(labels).tolist()
+    held = np.bincount(labels[places], minlength=len(members)).tolist()
+
+    def chance(label: int) -> float:
+        return _log_chance(held[label], members[label], len(places), len(labels))
+
+    label = min(range(len(members)), key=chance)
+    if chance(label) < log(LEAST_CHANCE):
         names = data.class_names.get(LABEL)
-        fair = (train[label] + held[label]) * drawn / total
+        fair = members[label] * len(places) / len(labels)
         hint = f"add {option('stratify')}, which holds out the same share of every class"
         yield CifarError(
             f"validation has {held[label]:,} records of class {names[label] if names else label!r} "
-            f"and train has {train[label]:,}, where chance would put about {fair:,.0f} in "
-            "validation; the data is probably sorted by class",
+            f"and train has {members[label] - held[label]:,}, where chance would put about "
+            f"{fair:,.0f} in validation; the data is probably sorted by class",
             hint,
-            data.splits[origin].place(places[-1])[0].name,
+            data.splits[TRAIN].locate(places[-1])[0].name,
         )
 
 
@@ -78,7 +75,7 @@ def _is_heading(name: str) -> bool:
 
 
 def _log_chance(held: int, members: int, drawn: int, total: int) -> float:
-    """That a random draw has just that many of a class's members."""
+    """The chance that a random draw has exactly `held` of a class's members, as a logarithm."""
     others = _log_ways(total - members, drawn - held)
     return _log_ways(members, held) + others - _log_ways(total, drawn)
 

@@ -12,7 +12,7 @@ from ..core.holdout import Subset, derive
 from ..core.messages import counted, option
 from ..core.names import VALIDATION
 from ..sources.classes import are_numbers
-from .hashing import HashedDataset, HashedPart, hash_splits
+from .hashing import HashedPart, hash_dataset
 from .scanning import Scan
 
 
@@ -21,14 +21,12 @@ class Comparison:
 
     def __init__(self, source: Dataset) -> None:
         self._source = source
-        self.data = HashedDataset.of(hash_splits(source), source)
+        self.data = hash_dataset(source)
 
     def faults(self, scan: Scan, unchecked: Callable[[str], None]) -> Iterator[CifarError]:
-        """A wrong count for each split, and the first difference in each shard."""
+        """Report each split whose count is wrong, and the first difference in each shard."""
         subsets = self._subsets(scan)
-        by_shard = {
-            some.part: some for hashes in scan.data.splits.values() for some in hashes.parts
-        }
+        by_shard = {hashed.part: hashed for hashed in scan.data.parts}
         for split in dict.fromkeys([*subsets, *scan.every_shard]):
             origin, places = subsets.get(split, ("", np.arange(0)))
             if split not in scan.every_shard and not scan.knows_all_splits:
@@ -39,7 +37,9 @@ class Comparison:
                 try:
                     own = places[found : found + shard.count()]
                 except CifarError:
-                    unchecked(f"the source against what follows {shard.name}")
+                    unchecked(
+                        f"the records after {shard.name} could not be compared with the source"
+                    )
                     break
                 found += shard.count()
                 if shard in by_shard and len(own):
@@ -68,7 +68,7 @@ class Comparison:
         if len(wrong):
             record = int(wrong[0])
             found = _pixels(scan.dataset, part, record)
-            wanted = _pixels(self._source, *original.place(places[record]))
+            wanted = _pixels(self._source, *original.locate(places[record]))
             yield part.fault(record, *_describe(found, wanted))
             return
         for key, labels in hashed.labels.items():
@@ -86,7 +86,7 @@ class Comparison:
 
 
 def _same_classes(theirs: list[str], ours: list[str]) -> Bytes:
-    """Our label for each of theirs: that of the same name, or the same number if it was renamed."""
+    """Map each of their labels to ours of the same name, or else to the same number."""
     labels = np.arange(MAX_CLASSES, dtype=np.uint8)
     for label, name in enumerate([] if are_numbers(theirs) else theirs):
         labels[label] = ours.index(name) if name in ours else label

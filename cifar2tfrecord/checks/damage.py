@@ -1,4 +1,4 @@
-"""Signs of a broken download or copy."""
+"""Find the signs of a broken download or copy."""
 
 import os
 from collections.abc import Iterator
@@ -7,7 +7,6 @@ import numpy as np
 
 from ..core.block import IMAGE_BYTES, LABEL
 from ..core.errors import REFETCH, CifarError
-from ..core.messages import counted
 from . import official
 from .hashing import Fingerprints, HashedDataset, HashedPart, fingerprints_of
 from .official import official_splits
@@ -24,79 +23,77 @@ _WAS_SCALED = (
 
 
 def blank(data: HashedDataset) -> Iterator[CifarError]:
-    """Black images, from a download that was never filled in or from floats cast to bytes."""
-    for hashes in data.splits.values():
-        is_all_dark = len(hashes) > 1 and all(hashed.brightest <= 1 for hashed in hashes.parts)
-        dark = [
-            hashed.part
-            for hashed in hashes.parts
-            if hashed.brightest <= 1 and "blank" not in hashed.part.choices.allow
-            # A file of a few records may happen to hold just the black ones.
-            if is_all_dark or (hashed.brightest == 1 and hashed.part.count() >= MIN_BLANK_RUN)
-        ]
-        is_zeros = (
-            not any(hashed.brightest for hashed in hashes.parts) and len(hashes) >= MIN_BLANK_RUN
-        )
-        if dark and not is_zeros:
+    """Find black images, from a download that was never filled in or from floats cast to bytes."""
+    for split in data.splits.values():
+        brightest = max(hashed.brightest for hashed in split.parts)
+        is_all_zeros = brightest == 0 and len(split) >= MIN_BLANK_RUN
+        is_all_dark = brightest <= 1 and len(split) > 1
+        dark = [hashed.part for hashed in split.parts if is_all_dark or _is_dark(hashed)]
+        dark = [part for part in dark if "blank" not in part.choices.allow]
+        if dark and not is_all_zeros:
             yield CifarError("no pixel is above 1, where 255 is white", _WAS_SCALED, dark[0].name)
             continue
-        for span in _blank_runs(hashes.fingerprints):
-            places = [hashes.place(at) for at in (span.start, span.stop - 1)]
-            if all("blank" in part.choices.allow for part, _ in places):
+        for run in _blank_runs(split.fingerprints):
+            (part, first), (last_part, _) = split.locate(run[0]), split.locate(run[-1])
+            if "blank" in part.choices.allow and "blank" in last_part.choices.allow:
                 continue
-            part, first = places[0]
-            last = min(part.count(), first + span.stop - span.start) - 1
-            black = counted(span.stop - span.start, "image")
-            message = f"{black} in a row are all zeros, here records {first:,} to {last:,}"
+            last = min(part.count(), first + len(run)) - 1
+            message = (
+                f"{len(run):,} images in a row are all zeros, here records {first:,} to {last:,}"
+            )
             hint = "if this is a download or a copy, it was not completed; fetch it again"
             yield part.fault(
-                first, message, f"{hint}. Otherwise {_WAS_SCALED}" if is_zeros else hint
+                first, message, f"{hint}. Otherwise {_WAS_SCALED}" if is_all_zeros else hint
             )
 
 
+def _is_dark(hashed: HashedPart) -> bool:
+    """A file of only a few records may happen to hold just the black ones."""
+    return hashed.brightest == 1 and hashed.part.count() >= MIN_BLANK_RUN
+
+
 def damaged(data: HashedDataset) -> Iterator[CifarError]:
-    """Files with an edition's own names that are official only in part, or stop short."""
-    every = [hashed for hashes in data.splits.values() for hashed in hashes.parts]
-    cut, whole = [], []
-    for split in official_splits():
-        for hashed in every:
+    """Find files with an edition's own names that are official only in part, or stop short."""
+    short, whole = [], []
+    for hashed in data.parts:
+        for split in official_splits():
             name = os.path.basename(hashed.part.name).lower().removesuffix(".bin")
             batch, records = split.batches.get(name), len(hashed.fingerprints)
             if batch and records == batch.records:
                 whole.append((hashed, split, _closest_batch(hashed, split)))
             elif batch and records < batch.records and _starts_as(hashed, split, batch):
-                cut.append((hashed.part, split.title, batch.records))
+                short.append((hashed.part, split.title, batch.records))
 
-    sound = [split.title for _, split, match in whole if match.is_equal.all()]
+    intact = [split.title for _, split, match in whole if match.is_equal.all()]
     for hashed, split, match in whole:
         if match.is_equal.all() or _blank_runs(hashed.fingerprints):
             continue
+        # Anybody may reuse an edition's names, so there must be a sign that this is a copy of it.
+        is_partly_official = match.is_equal.any() or match.starts_equal.mean() > 0.5
+        is_among_official = intact.count(split.title) > len(split.batches) / 2
         labels = official.labels_digest(hashed.labels[LABEL])
         has_official_labels = any(labels == batch.labels for batch in split.batches.values())
-        is_a_copy = (
-            match.is_equal.any()
-            or match.starts_equal.mean() > 0.5
-            or sound.count(split.title) > len(split.batches) / 2
-            # A subset may start with the same image, so that alone is not enough.
-            or (match.starts_equal.any() and (has_official_labels or len(sound) > len(whole) / 2))
+        # A subset may start with the same image, so that alone is not enough.
+        has_two_signs = match.starts_equal.any() and (
+            has_official_labels or len(intact) > len(whole) / 2
         )
-        if is_a_copy:
-            first, last = match.differing_records()
-            where = f"pixels differ somewhere in records {first:,} to {last:,}"
-            message = f"is a damaged copy of official {split.title} data: {where}"
+        if is_partly_official or is_among_official or has_two_signs:
+            message = (
+                f"is a damaged copy of official {split.title} data: pixels differ {match.where}"
+            )
             yield CifarError(message, REFETCH, hashed.part.name)
 
-    # Where most batches are short, somebody took the first records of each on purpose.
-    for part, title, records in cut if len(cut) <= len(whole) else ():
+    if len(short) > len(whole):
+        return  # Somebody took the first records of each batch on purpose.
+    for part, title, records in short:
         message = f"ends after {part.count():,} of this {title} batch's {records:,} records"
         yield CifarError(f"{message}, and the other batches are whole", REFETCH, part.name)
 
 
-def _blank_runs(fingerprints: Fingerprints) -> list[slice]:
+def _blank_runs(fingerprints: Fingerprints) -> list[range]:
     edges = np.flatnonzero(np.diff(fingerprints == BLACK, prepend=False, append=False))
-    return [
-        slice(*run) for run in edges.reshape(-1, 2).tolist() if run[1] - run[0] >= MIN_BLANK_RUN
-    ]
+    runs = [range(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
+    return [run for run in runs if len(run) >= MIN_BLANK_RUN]
 
 
 def _starts_as(hashed: HashedPart, split: official.Split, batch: official.Batch) -> bool:

@@ -15,7 +15,7 @@ from ..core.block import COARSE_LABEL, IMAGE, LABEL, Block, Bytes, Labels
 from ..core.names import TRAIN, VALIDATION
 from .hashing import Fingerprints, HashedDataset, HashedSplit
 
-STRETCH = 250  # records, which are compared as one
+STRETCH = 250  # To keep the facts small, they have one sum for each stretch of so many records.
 
 Sums = NDArray[np.uint32]
 
@@ -34,13 +34,13 @@ class Split(NamedTuple):
     sha256: dict[str, str]  # published, of the uint8 images (N, 32, 32, 3) and of each label (N,)
     batches: dict[str, Batch]  # by file name, without .bin
     total: int  # the sum of the fingerprints, which does not depend on their order
-    order: str
-    pairings: dict[str, int]
+    order: str  # from order_digest
+    pairings: dict[str, int]  # from the function of that name
     stretch_sums: Sums
     stretch_starts: Sums
 
     def compare(self, fingerprints: Fingerprints, start: int = 0) -> "Match":
-        """With as many of the official records, from `start` on."""
+        """Compare them with as many official records, from `start` on."""
         own = slice(start // STRETCH, (start + len(fingerprints)) // STRETCH)
         sums, starts = stretches_of(fingerprints)
         is_reordered = sums.sum(dtype=np.uint32) == self.stretch_sums[own].sum(dtype=np.uint32)
@@ -49,15 +49,16 @@ class Split(NamedTuple):
 
 
 class Match(NamedTuple):
-    """For each stretch."""
+    """How some records compare with the official ones. There is a value for each stretch."""
 
     is_equal: NDArray[np.bool_]
-    starts_equal: NDArray[np.bool_]
+    starts_equal: NDArray[np.bool_]  # whether its first image is the official one
 
-    def differing_records(self) -> tuple[int, int]:
-        """The first and the last that may differ."""
+    @property
+    def where(self) -> str:
         differing = np.flatnonzero(~self.is_equal)
-        return int(differing[0]) * STRETCH, (int(differing[-1]) + 1) * STRETCH - 1
+        first, last = differing[0] * STRETCH, (differing[-1] + 1) * STRETCH - 1
+        return f"somewhere in records {first:,} to {last:,}"
 
 
 @cache
@@ -72,7 +73,7 @@ def official_splits() -> list[Split]:
 
 
 def order_digest(fingerprints: Fingerprints) -> str:
-    """Depends on every image and on their order."""
+    """This depends on every image and on their order."""
     return xxh3_64_hexdigest(fingerprints.astype("<u8").data)
 
 
@@ -81,7 +82,7 @@ def labels_digest(labels: Bytes) -> str:
 
 
 def pairings(fingerprints: Fingerprints, labels: Labels) -> dict[str, int]:
-    """Depends on which image has which label, and not on their order."""
+    """This depends on which image has which label, and not on their order."""
     weights = {key: 2 * values.astype(np.uint64) + np.uint64(1) for key, values in labels.items()}
     return {key: int((fingerprints * weight).sum()) for key, weight in weights.items()}
 
@@ -101,7 +102,7 @@ class Verdict(NamedTuple):
 def as_published(
     splits: Mapping[str, HashedSplit],
 ) -> Iterator[tuple[tuple[str, ...], HashedSplit]]:
-    """Each split by itself, but train with validation where they add up to an official size."""
+    """Yield each split, but join train and validation if they add up to an official size."""
     pair = TRAIN, VALIDATION
     sizes = {split.records for split in official_splits()}
     joined = splits.keys() >= set(pair) and sum(len(splits[name]) for name in pair) in sizes
@@ -113,15 +114,15 @@ def as_published(
 
 
 def recognise(data: HashedDataset) -> dict[str, Verdict]:
-    """The verdict on each split that the data becomes."""
+    """Give a verdict on each split, after validation has been held out."""
     verdicts = {}
     for origins, hashes in as_published(data.splits):
         verdict = verdict_on(hashes)
         names = [name for name, subset in data.subsets.items() if subset.origin in origins]
         for name, other in zip(names, reversed(names), strict=True):
-            shared = name != other and verdict != Verdict()
-            remark = f"with {other}, {verdict.remark}" if shared else verdict.remark
-            verdicts[name] = verdict._replace(remark=remark)
+            verdicts[name] = verdict
+            if name != other and verdict != Verdict():
+                verdicts[name] = verdict._replace(remark=f"with {other}, {verdict.remark}")
     return verdicts
 
 
@@ -130,7 +131,12 @@ def verdict_on(hashes: HashedSplit) -> Verdict:
     total = int(hashes.fingerprints.sum())
     split = next((split for split in same_size if split.total == total), None)
     if split is None:
-        return next(_changed_versions(hashes, same_size), Verdict())
+        for other in same_size:
+            match = other.compare(hashes.fingerprints)
+            if match.starts_equal.mean() > 0.1 and not match.is_equal.all():
+                difference = f"pixels that differ from the official ones, {match.where}"
+                return Verdict(None, f"{other.title} with {difference}")
+        return Verdict()
     in_order = order_digest(hashes.fingerprints) == split.order
     order = "" if in_order else ", in another order"
     sums = pairings(hashes.fingerprints, hashes.labels)
@@ -139,18 +145,6 @@ def verdict_on(hashes: HashedSplit) -> Verdict:
     is_coarse = sums[LABEL] == split.pairings.get(COARSE_LABEL)
     difference = "the coarse labels as label" if is_coarse else "other labels"
     return Verdict(None, f"the {split.title} images with {difference}{order}", in_order)
-
-
-def _changed_versions(hashes: HashedSplit, splits: list[Split]) -> Iterator[Verdict]:
-    """Official data in its own order, in which some images are others."""
-    for split in splits:
-        match = split.compare(hashes.fingerprints)
-        if match.starts_equal.mean() > 0.1 and not match.is_equal.all():
-            first, last = match.differing_records()
-            where = f"somewhere in records {first:,} to {last:,}"
-            yield Verdict(
-                None, f"{split.title} with pixels that differ from the official ones, {where}"
-            )
 
 
 def has_published_digests(title: str, blocks: Iterable[Block]) -> bool:

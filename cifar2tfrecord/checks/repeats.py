@@ -1,8 +1,9 @@
-"""The same images twice: in two files, or in training and in what is held out."""
+"""Find images that are there twice: in two files, or both in train and in a held-out split."""
 
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import starmap
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,20 +31,23 @@ class Duplicates:
 
 
 def copies(data: HashedDataset) -> Iterator[CifarError]:
-    """Data that is oversampled may well fill two shards of one manifest alike."""
-    for hashes in data.splits.values():
-        firsts: dict[bytes, Part] = {}
-        for hashed in hashes.parts:
+    """Find files of one split that have the same records."""
+    for split in data.splits.values():
+        first_with: dict[bytes, Part] = {}
+        for hashed in split.parts:
             part = hashed.part
             content = hashed.fingerprints.tobytes() + hashed.labels[LABEL].tobytes()
-            first = firsts.setdefault(content, part)
-            twins = (
-                [] if first is part or _share_a_manifest(first, part) else [(part.name, first.name)]
-            )
-            for name, original in [*twins, *part.copied_files()]:
-                message = f"has the same records as {original}, so they would be there twice"
-                is_batch = re.fullmatch(r".*data_batch_[0-9]+(\.bin)?", name)
-                yield CifarError(message, REFETCH if is_batch else "leave one of them out", name)
+            first = first_with.setdefault(content, part)
+            # Oversampled data may well fill two shards of one manifest alike.
+            if first is not part and not _share_a_manifest(first, part):
+                yield _copy(part.name, first.name)
+            yield from starmap(_copy, part.copied_files())
+
+
+def _copy(name: str, original: str) -> CifarError:
+    message = f"has the same records as {original}, so they would be there twice"
+    is_batch = re.fullmatch(r".*data_batch_[0-9]+(\.bin)?", name)
+    return CifarError(message, REFETCH if is_batch else "leave one of them out", name)
 
 
 def _share_a_manifest(one: Part, other: Part) -> bool:
@@ -53,6 +57,7 @@ def _share_a_manifest(one: Part, other: Part) -> bool:
 
 
 def overlap(data: HashedDataset) -> Iterator[CifarError]:
+    """Find validation and test splits that share many images with train."""
     if TRAIN not in data.subsets:
         return
     for name, (origin, places) in data.subsets.items():
@@ -64,10 +69,10 @@ def overlap(data: HashedDataset) -> Iterator[CifarError]:
         leaked = np.flatnonzero(_is_leaked(hashes, train, train_places)[places] & (held != BLACK))
         if len(leaked) >= max(MAX_OVERLAP * len(held), min(MIN_OVERLAP_IMAGES, len(held))):
             twin = np.argmax(train.fingerprints[train_places] == held[leaked[0]])
-            twin_part, twin_record = train.place(train_places[twin])
+            twin_part, twin_record = train.locate(train_places[twin])
             example = twin_part.fault(twin_record, "").finding.removesuffix(": ")
             count = f"{len(leaked):,} of the {len(held):,} {name} images are also in train"
-            part, record = hashes.place(places[leaked[0]])
+            part, record = hashes.locate(places[leaked[0]])
             hint = "scores on that split would be too high; take those images out of one of the two"
             if origin == TRAIN:
                 hint = "train repeats its images; cut the validation split before you oversample"
@@ -79,7 +84,7 @@ def _is_leaked(hashes: HashedSplit, train: HashedSplit, train_places: Places) ->
     is_leaked = _is_in(hashes.fingerprints, np.sort(train.fingerprints[train_places]))
     allowed = [hashed.part for hashed in hashes.parts if "overlap" in hashed.part.choices.allow]
     if allowed and hashes is not train:
-        others = [n.fingerprints for n in train.parts if not _share_a_manifest(n.part, allowed[0])]
+        others = [h.fingerprints for h in train.parts if not _share_a_manifest(h.part, allowed[0])]
         for hashed, span in hashes.by_part():
             if _share_a_manifest(hashed.part, allowed[0]):
                 is_leaked[span] &= np.isin(hashed.fingerprints, np.concatenate([[BLACK], *others]))

@@ -21,7 +21,7 @@ from ..sources.plan import Plan, make_plan
 from ..system.scratch import Scratch
 from ..system.storage import Location
 from ..system.threads import ThreadPool
-from .hashing import HashedDataset, Hasher
+from .hashing import Hasher
 
 MAX_FAULTS_PER_SHARD = 10
 
@@ -29,7 +29,7 @@ MAX_FAULTS_PER_SHARD = 10
 def plan_sets(
     paths: Sequence[tuple[str | None, str]], scratch: Scratch, on_fault: OnFault
 ) -> Iterator[tuple[Plan, bool]]:
-    """A plan for each set of shards, and whether whole folders of it were given."""
+    """Yield a plan for each set of shards, and whether it was given as whole folders."""
     by_split = defaultdict(list)
     for split, path in dict.fromkeys(paths):
         with reporting_to(on_fault):
@@ -64,41 +64,44 @@ def _by_set(listing: Listing, on_fault: OnFault) -> dict[object, list[Content]]:
 
 
 class Scan:
-    """`faults` has what is wrong with the bytes, and `evidence` what the sound shards hold."""
+    """One set of shards, read to the end.
+
+    `faults` says what is wrong with their bytes, and `data` has the hashes of the intact ones.
+    """
 
     def __init__(self, plan: Plan, is_whole_folder: bool, pool: ThreadPool) -> None:
-        every = [images for some in plan.splits.values() for images in some]
-        self.manifest = cast(Shard, every[0].part).manifest
-        self.folders = {split: some[0].folder.path or "." for split, some in plan.splits.items()}
-        self.folder = every[0].folder.path or "."
+        first = next(iter(plan.splits.values()))[0]
+        self.manifest = cast(Shard, first.part).manifest
+        self.folder = first.folder.path or "."
+        self.folders = {split: files[0].folder.path or "." for split, files in plan.splits.items()}
         self.knows_all_splits = bool(self.manifest) or is_whole_folder
-        self.every_shard = {split: [i.part for i in some] for split, some in plan.splits.items()}
-        chosen = {
-            split: [i.part for i in some if i.is_chosen] for split, some in plan.splits.items()
-        }
+        self.every_shard = {split: [i.part for i in files] for split, files in plan.splits.items()}
         self.dataset = Dataset(
-            {split: shards for split, shards in chosen.items() if shards},
+            {split: [images.part for images in files] for split, files in plan.chosen.items()},
             self.manifest.class_names if self.manifest else {},
             self.manifest.choices if self.manifest else Choices(),
-            names_from={key: some.origin for key, some in every[0].class_names.items()},
+            names_from={key: names.origin for key, names in first.class_names.items()},
         )
         self._pool, self._hasher = pool, Hasher(self.dataset)
         self._is_whole_folder = is_whole_folder
 
         shards = self.dataset.all_parts()
-        found = dict(zip(shards, pool.map(self._read, shards), strict=True))
-        self.faults = [*self._changed_sidecars(every[0]), *(f for s in shards for f in found[s])]
-        self._sound = {split: [s for s in some if not found[s]] for split, some in chosen.items()}
-        self.data = HashedDataset.of(self._hasher.of(self._sound), self.dataset)
+        faults = dict(zip(shards, pool.map(self._read, shards), strict=True))
+        self.faults = [*self._changed_sidecars(first), *chain(*faults.values())]
+        self._intact = {
+            split: [shard for shard in parts if not faults[shard]]
+            for split, parts in self.dataset.splits.items()
+        }
+        self.data = self._hasher.finish(self._intact)
 
     def is_whole(self, *splits: str) -> bool:
-        """Whether all their shards were read, and were sound."""
-        return all(self._sound[split] == self.every_shard[split] for split in splits)
+        """Whether all their shards were read, and were intact."""
+        return all(self._intact.get(split) == self.every_shard[split] for split in splits)
 
     def _read(self, part: Part) -> list[CifarError]:
         shard = cast(Shard, part)
         faults: list[CifarError] = []
-        mend = None
+        hint = None
 
         def note(fault: CifarError) -> None:
             if len(faults) + 1 == MAX_FAULTS_PER_SHARD:
@@ -109,15 +112,15 @@ class Scan:
         try:
             schema = shard.schema
             if not schema.is_ours:
-                schema, mend = our_schema([LABEL]), self._mending()
+                schema, hint = our_schema([LABEL]), self._how_to_convert()
             blocks = self.dataset.checked(shard, shard.read(0, None, schema, note))
             for block in self._pool.watch(blocks):
                 self._hasher.add(shard, block)
         except CifarError as fault:
-            faults.append(replace(fault, hint=RECONVERT if shard.entry else mend or fault.hint))
+            faults.append(replace(fault, hint=RECONVERT if shard.entry else hint or fault.hint))
         return faults
 
-    def _mending(self) -> str:
+    def _how_to_convert(self) -> str:
         files = [shard.name for shard in self.dataset.all_parts()]
         paths = [*dict.fromkeys(self.folders.values())] if self._is_whole_folder else files
         return (
@@ -126,7 +129,8 @@ class Scan:
 
     def _changed_sidecars(self, first: Images) -> Iterator[CifarError]:
         """A missing one stops its reader with an error, but a changed one would mislead it."""
-        for name, expected in self.manifest.sidecars.items() if self.manifest else ():
+        digests = self.manifest.sidecars if self.manifest else {}
+        for name, expected in digests.items():
             file = first.folder.file(name)
             with errors_about(file.path):
                 if file.is_file and digest_of(file.chunks()) != expected:

@@ -1,90 +1,103 @@
-"""Pixel bytes that were read in the wrong order, which makes stripes of any picture."""
+"""Find pixel bytes that were read in the wrong order, which makes stripes of any picture."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.errors import CifarError
 from ..core.messages import option
-from ..core.names import TRAIN, VALIDATION, in_a_series
-from ..core.pixels import AS_PLANES, AS_READ, STEP, UNPLANED, Roughness, looks_better
+from ..core.names import TRAIN, VALIDATION
+from ..core.pixels import AS_PLANES, AS_READ, STEP, UNDONE, Roughness, looks_better
 from ..shards.reading import Shard
-from .hashing import HashedDataset, HashedPart
+from .hashing import SHORT_SHARD, HashedDataset, HashedPart, is_short_shard
 
 _ORDERS = {"planes": "as planes (3, 32, 32)", "interleaved": "interleaved (32, 32, 3)"}
-_ENOUGH_SAMPLED = 8
-_ENOUGH_IN_A_SHARD = 1_000
+_MIN_SAMPLE = 8
+
+
+class _Finding(NamedTuple):
+    parts: list[HashedPart]
+    scores: Roughness
+    right_order: int
 
 
 def scrambled(data: HashedDataset) -> Iterator[CifarError]:
-    wrong = []
-    for split, hashes in data.splits.items():
-        for group in _groups([hashed for hashed in hashes.parts if not _was_allowed(hashed)]):
+    findings = list(_better_in_another_order(data))
+    at_fault = {hashed.part for finding in findings for hashed in finding.parts}
+    others = [h for h in data.parts if h.part not in at_fault and not h.part.is_decoded]
+    for finding in findings or _worse_in_the_given_order(data):
+        # --pixels holds for all the files, so it would scramble the others that are read alike.
+        would_harm_others = any(hashed.planar == finding.parts[0].planar for hashed in others)
+        yield _fault(finding, would_harm_others)
+
+
+def _better_in_another_order(data: HashedDataset) -> Iterator[_Finding]:
+    for name, split in data.splits.items():
+        for group in _groups([hashed for hashed in split.parts if not _was_allowed(hashed)]):
+            if name == VALIDATION and TRAIN in data.splits and _is_our_short_shard(group[0]):
+                continue  # We held these few records out, and judged them together with train.
             scores = np.concatenate([hashed.roughness for hashed in group])
-            better = [r for r in (AS_PLANES, UNPLANED) if looks_better(scores, r, than=AS_READ)]
-            if better and not (split == VALIDATION and _is_short_tail(group, data)):
-                wrong.append((group, scores, min(better, key=scores[..., STEP].sum(axis=0).item)))
-    at_fault = {hashed.part for group, _, _ in wrong for hashed in group}
-    every = [hashed for hashes in data.splits.values() for hashed in hashes.parts]
-    sound = [
-        hashed for hashed in every if hashed.part not in at_fault and not hashed.part.is_decoded
-    ]
-    for group, scores, best in wrong or _made_rougher(every):
-        # A stated order holds for all the files, so it would scramble those read the same way now.
-        has_others = any(hashed.planar == group[0].planar for hashed in sound)
-        yield _fault(group[0], scores, best, has_others)
+            better = [
+                order for order in (AS_PLANES, UNDONE) if looks_better(scores, order, AS_READ)
+            ]
+            if better:
+                smoothest = min(better, key=lambda order: scores[:, order, STEP].sum())
+                yield _Finding(group, scores, smoothest)
 
 
-def _made_rougher(every: list[HashedPart]) -> list[tuple[list[HashedPart], Roughness, int]]:
-    """An order that was stated for some files may not fit others, too noisy for the usual test."""
-    reordered = [hashed for hashed in every if hashed.part.planar not in (None, hashed.planar)]
-    rougher = []
-    for hashed in (hashed for hashed in reordered if not hashed.part.is_decoded):
-        own = UNPLANED if hashed.planar else AS_PLANES
-        steps = hashed.roughness[..., STEP].mean(axis=0)
-        if len(hashed.roughness) >= _ENOUGH_SAMPLED and steps[AS_READ] > 1.05 * steps[own] + 0.5:
-            rougher.append(([hashed], hashed.roughness, own))
-    return rougher if len(rougher) < len(reordered) else []
+def _worse_in_the_given_order(data: HashedDataset) -> list[_Finding]:
+    """An order that fits some files may not fit others, which are too noisy for the usual test."""
+    reordered = [hashed for hashed in data.parts if hashed.is_reordered]
+    findings = []
+    for hashed in reordered:
+        if len(hashed.roughness) >= _MIN_SAMPLE and not hashed.part.is_decoded:
+            usual_order = UNDONE if hashed.planar else AS_PLANES
+            steps = hashed.roughness[..., STEP].mean(axis=0)
+            if steps[AS_READ] > 1.05 * steps[usual_order] + 0.5:
+                findings.append(_Finding([hashed], hashed.roughness, usual_order))
+    return findings if len(findings) < len(reordered) else []
 
 
-def _is_short_tail(group: list[HashedPart], data: HashedDataset) -> bool:
-    """A few records that we held out may be odd ones. They were judged together with train."""
-    part = group[0].part
-    is_ours = isinstance(part, Shard) and part.manifest is not None and not group[0].planar
-    return is_ours and TRAIN in data.splits and part.count() < _ENOUGH_IN_A_SHARD
+def _is_our_short_shard(hashed: HashedPart) -> bool:
+    is_ours = isinstance(hashed.part, Shard) and hashed.part.manifest is not None
+    return is_ours and not hashed.planar and hashed.part.count() < SHORT_SHARD
 
 
 def _was_allowed(hashed: HashedPart) -> bool:
     return "scrambled" in hashed.part.choices.allow and not hashed.planar
 
 
-def _groups(every: list[HashedPart]) -> Iterator[list[HashedPart]]:
-    """Small parts that are read alike are judged together."""
-    small: dict[object, list[HashedPart]] = {}
-    for hashed in every:
-        # A shard is cut anywhere, perhaps round a few odd images.
-        is_short = in_a_series(hashed.part.name) and len(hashed.fingerprints) < _ENOUGH_IN_A_SHARD
-        if is_short or len(hashed.roughness) < _ENOUGH_SAMPLED:
-            small.setdefault((type(hashed.part), hashed.part.planar), []).append(hashed)
+def _groups(parts: list[HashedPart]) -> Iterator[list[HashedPart]]:
+    """A small part may hold just a few odd images, so those of one kind are judged together."""
+    small = defaultdict(list)
+    for hashed in parts:
+        if is_short_shard(hashed.part) or len(hashed.roughness) < _MIN_SAMPLE:
+            small[type(hashed.part), hashed.part.planar].append(hashed)
         else:
             yield [hashed]
     yield from small.values()
 
 
-def _fault(hashed: HashedPart, scores: Roughness, best: int, has_others: bool) -> CifarError:
-    times = scores[:, AS_READ, STEP].sum() / max(1, scores[:, best, STEP].sum())
-    amount = f", {min(times, 99):.1f} times as rough as in the right order" if times > 1 else ""
+def _fault(finding: _Finding, would_harm_others: bool) -> CifarError:
+    hashed, steps = finding.parts[0], finding.scores[..., STEP].sum(axis=0)
+    times = min(99, steps[AS_READ] / max(1, steps[finding.right_order]))
+    amount = f", {times:.1f} times as rough as in the right order" if times > 1 else ""
     used, other = ("planes", "interleaved") if hashed.planar else ("interleaved", "planes")
-    if hashed.part.is_decoded or best != (UNPLANED if hashed.planar else AS_PLANES):
+    if hashed.part.is_decoded or finding.right_order != (UNDONE if hashed.planar else AS_PLANES):
         cause = "the pixels were put in a wrong order before they were stored"
         hint = "make it again from the original, with a transpose in place of a reshape"
-    elif hashed.part.planar not in (None, hashed.planar):
+    elif hashed.is_reordered:
         cause = f"{option('pixels', used)} does not fit this file"
-        hint = "leave that out here. Convert any file that needs it alone, and give the result"
+        hint = (
+            "leave that option out. If another file needs it, convert that file alone, and give "
+            "its shards in its place"
+        )
     else:
         cause = f"the pixels are stored {_ORDERS[other]}, and were read {_ORDERS[used]}"
         hint = f"convert or load it with {option('pixels', other)}"
-        if has_others:
+        if would_harm_others:
             hint = (
                 f"convert it alone into another folder with {option('pixels', other)}, which would "
                 "scramble the other files. Then give that folder in its place, and give every "

@@ -1,4 +1,4 @@
-"""The two orders of an image's bytes, how to tell them apart, and what the values come to."""
+"""Measure pixels: how rough an image is in each order of its bytes, and the mean and deviation."""
 
 from functools import cache
 from math import sqrt
@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 from .block import BLOCK_RECORDS, IMAGE_BYTES, IMAGE_SHAPE, Bytes, Places
 
 Roughness = NDArray[np.float32]
-"""For each image and each of the three readings, the three measures below."""
+"""Its axes are the image, the order and the measure."""
 
-AS_READ, AS_PLANES, UNPLANED = range(3)
+# The orders: the bytes as they were read, taken as planes, and with such a step undone.
+AS_READ, AS_PLANES, UNDONE = range(3)
+# The measures.
 STEP, GRAIN, IS_GREY = range(3)
+NO_ROUGHNESS: Roughness = np.empty((0, 3, 3), np.float32)
 
 # In a wrong order photographs are over twice as rough, and still 1.3 times under heavy noise.
 SMOOTHER = 1.2
@@ -59,22 +62,21 @@ def _by_position(differences: NDArray[np.int16]) -> NDArray[np.float64]:
     return np.asarray(sums.reshape(count, 3, 9) / 300)
 
 
-def looks_better(scores: Roughness, reading: int, than: int) -> bool:
-    """Whether most of the images are like photographs in one reading, and rougher in another.
+def looks_better(scores: Roughness, order: int, than: int) -> bool:
+    """Whether most of the images are like photographs in one order, and rougher in another.
 
-    Three equal channels do not come about by mistake, so a reading that gives them is right.
+    Three equal channels do not come about by mistake, so an order that gives grey is right.
     """
-    is_smoother = SMOOTHER * scores[:, reading, STEP] + _FAINT < scores[:, than, STEP]
-    is_photograph = (scores[:, reading, GRAIN] < _MAX_GRAIN) & (
-        scores[:, reading, STEP] < _MAX_STEP
-    )
-    is_better = (is_smoother & is_photograph) | (scores[:, reading, IS_GREY] == 1)
-    return bool(np.mean(is_better & (scores[:, than, IS_GREY] == 0)) > 0.5)
+    own, other = scores[:, order], scores[:, than]
+    is_smoother = SMOOTHER * own[:, STEP] + _FAINT < other[:, STEP]
+    is_photograph = (own[:, GRAIN] < _MAX_GRAIN) & (own[:, STEP] < _MAX_STEP)
+    is_better = (is_smoother & is_photograph) | (own[:, IS_GREY] == 1)
+    return bool(np.sum(is_better & (other[:, IS_GREY] == 0)) > len(scores) / 2)
 
 
 @cache
 def _orders() -> Places:
-    """Where each byte of a picture is: as read, if it is planes, and if it was taken for planes."""
+    """For each order, the index at which each byte of the picture is found."""
     as_read = np.arange(IMAGE_BYTES)
     as_planes = as_read.reshape(3, -1).T.ravel()
     return np.stack([as_read, as_planes, np.argsort(as_planes)]).reshape(3, 32, 96)
@@ -99,7 +101,7 @@ class Moments:
                 self._sums += (sums, squares)
 
     def mean_and_std(self) -> tuple[list[float], list[float]]:
-        """Of red, green and blue, with pixels scaled to [0, 1]."""
+        """Each has a value for red, green and blue, with pixels scaled to [0, 1]."""
         count = self._images * IMAGE_SHAPE[0] * IMAGE_SHAPE[1]
         sums, squares = self._sums.reshape(2, -1, 3).sum(axis=1).tolist()
         spreads = [sqrt(count * q - s**2) for s, q in zip(sums, squares, strict=True)]

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from ..checks import refuse_faults
-from ..checks.hashing import HashedDataset, Hasher, hash_splits
+from ..checks.hashing import HashedDataset, Hasher, hash_dataset
 from ..checks.official import recognise
 from ..core.arguments import AnyPath, GivenNames, PixelOrder, local_path, whole_number
 from ..core.block import LABEL, ClassNames
@@ -136,9 +136,7 @@ def convert(
             writer = Writer(dataset, stage, gzip, write, pool, hasher.add)
             splits = writer.shards(subsets, shards)
 
-            data = HashedDataset(
-                hasher.of(dataset.splits), subsets, dataset.class_names, dataset.names_from
-            )
+            data = hasher.finish(dataset.splits)._replace(subsets=subsets)
             refuse_faults(data, dataset.choices.allow)
             names = dataset.all_classes(hashes.labels for hashes in data.splits.values())
             extras = {} if gzip else tfds_files(names, splits, stage)
@@ -172,7 +170,7 @@ def _summary_of_folder(folder: Path) -> Conversion:
     manifest = manifests.read(str(folder))
     assert manifest
     with open_dataset(folder) as dataset:
-        summary = _summary(folder, manifest, HashedDataset.of(hash_splits(dataset)), dataset)
+        summary = _summary(folder, manifest, hash_dataset(dataset), dataset)
     return replace(summary, resumed=True)
 
 

@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from ..checks import faults_in
-from ..checks.hashing import HashedDataset, HashedSplit, Hasher
+from ..checks.hashing import HashedPart, hash_dataset
 from ..checks.official import recognise
 from ..checks.repeats import Duplicates, count_duplicates
 from ..core.arguments import AnyPath, PixelOrder, local_path
-from ..core.block import IMAGE_SHAPE, LABEL, Block, Bytes, ClassNames
-from ..core.dataset import Dataset, Ignored, Part
+from ..core.block import IMAGE_SHAPE, LABEL, Bytes, ClassNames
+from ..core.dataset import Dataset, Ignored
 from ..core.errors import CifarError
 from ..core.pixels import Moments
 from ..shards.reading import Shard
 from ..sources.opening import Source, open_dataset
-from ..system.threads import Progress, ThreadPool
+from ..system.threads import Progress
 
 EXAMPLES_PER_CLASS = 6
 
@@ -74,13 +74,15 @@ def inspect(
     if sheet and not sheet.lower().endswith(".png"):
         raise CifarError("the preview is a PNG picture", "end its name with .png", sheet)
     with open_dataset(path, pixels) as dataset:
-        data, moments = _read(dataset, progress)
+        moments = {split: Moments() for split in dataset.splits}
+        of_part = {part: moments[split] for split in moments for part in dataset.splits[split]}
+        data = hash_dataset(dataset, progress, lambda part, block: of_part[part].add(block.pixels))
         warnings = [fault.finding for fault in faults_in(data, dataset.choices.allow)]
         class_names = dataset.all_classes(hashes.labels for hashes in data.splits.values())
         if sheet:
             from .preview import draw_contact_sheet
 
-            examples = _examples(dataset, data.splits.values())
+            examples = _examples(dataset, data.parts)
             draw_contact_sheet(class_names[LABEL], examples, Path(sheet))
 
     verdicts, duplicates = recognise(data), count_duplicates(data.splits)
@@ -109,30 +111,18 @@ def inspect(
     )
 
 
-def _read(dataset: Dataset, progress: Progress | None) -> tuple[HashedDataset, dict[str, Moments]]:
-    hasher = Hasher(dataset)
-    moments = {split: Moments() for split in dataset.splits}
-    split_of = {part: split for split, parts in dataset.splits.items() for part in parts}
-
-    def take(part: Part, block: Block) -> None:
-        block = block.interleaved()
-        hasher.add(part, block)
-        moments[split_of[part]].add(block.pixels)
-
-    ThreadPool.reading(split_of, progress).visit(dataset, split_of, take)
-    return HashedDataset.of(hasher.of(dataset.splits), dataset), moments
-
-
-def _examples(dataset: Dataset, splits: Iterable[HashedSplit]) -> dict[int, list[Bytes]]:
+def _examples(dataset: Dataset, parts: Iterable[HashedPart]) -> dict[int, list[Bytes]]:
     """The labels are known by now, so each part is read only as far as it has an example."""
     examples: dict[int, list[Bytes]] = defaultdict(list)
-    for hashed in (hashed for hashes in splits for hashed in hashes.parts):
+    for hashed in parts:
         labels = hashed.labels[LABEL]
         wanted: list[int] = []
         for label in np.flatnonzero(np.bincount(labels)).tolist():
             room = EXAMPLES_PER_CLASS - len(examples[label])
             wanted += np.flatnonzero(labels == label)[:room].tolist()
-        for block in dataset.read(hashed.part, min(wanted), max(wanted) + 1) if wanted else ():
+        if not wanted:
+            continue
+        for block in dataset.read(hashed.part, min(wanted), max(wanted) + 1):
             kept = block.take(np.flatnonzero(np.isin(block.places, wanted))).interleaved()
             for pixels, label in zip(kept.pixels, kept.labels[LABEL].tolist(), strict=True):
                 examples[label].append(pixels.reshape(IMAGE_SHAPE))

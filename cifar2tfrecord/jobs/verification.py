@@ -129,7 +129,7 @@ def _against(source: object, scan: Scan, pixels: str | None, allow: list[str]) -
 
 def _reports(scan: Scan, faults: list[CifarError]) -> Iterator[VerifiedSplit]:
     whole = {split: hashes for split, hashes in scan.data.splits.items() if scan.is_whole(split)}
-    verdicts = recognise(HashedDataset.of(whole))
+    verdicts = recognise(HashedDataset.unchanged(whole))
     at_fault = {fault.file for fault in faults}
     for split, parts in scan.dataset.splits.items():
         ok = at_fault.isdisjoint(part.name for part in parts)
@@ -146,7 +146,7 @@ def _unofficial(scan: Scan, splits: list[VerifiedSplit]) -> Iterator[CifarError]
     for split in splits:
         if split.ok and not split.official:
             yield CifarError(f"{split.name} is {split.remark}", file=scan.folder)
-    verdicts = recognise(HashedDataset.of(official))
+    verdicts = recognise(HashedDataset.unchanged(official))
     for names, hashes in as_published(official):
         title, _, in_order = verdicts[names[0]]
         blocks = (block for hashed in hashes.parts for block in scan.dataset.read(hashed.part))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import refuse_faults
-from ..checks.hashing import HashedDataset, Hasher
+from ..checks.hashing import Hasher
 from ..core.arguments import as_list, one_of, whole_number
 from ..core.block import BLOCK_RECORDS, Block, Bytes
 from ..core.dataset import Dataset, Part
@@ -260,7 +260,7 @@ def read_split(dataset: Dataset, split: str, label: str, put: Put) -> Bytes:
 
     ThreadPool.reading(parts).visit(dataset, parts, take)
     if checks:
-        data = HashedDataset.of(hasher.of({split: parts}), dataset)
+        data = hasher.finish({split: parts})
         refuse_faults(data, dataset.choices.allow, checks)
     return labels
 
