@@ -47,24 +47,24 @@ def unbalanced(data: HashedDataset) -> Iterator[CifarError]:
     """What we hold out must be a fair sample. A split of the user's own may be as they like."""
     if VALIDATION not in data.subsets or data.subsets[VALIDATION].origin != TRAIN:
         return
-    labels, places = data.splits[TRAIN].labels[LABEL], data.subsets[VALIDATION].places
+    labels, indices = data.splits[TRAIN].labels[LABEL], data.subsets[VALIDATION].indices
     members = np.bincount(labels).tolist()
-    held = np.bincount(labels[places], minlength=len(members)).tolist()
+    held = np.bincount(labels[indices], minlength=len(members)).tolist()
 
     def chance(label: int) -> float:
-        return _log_chance(held[label], members[label], len(places), len(labels))
+        return _log_chance(held[label], members[label], len(indices), len(labels))
 
     label = min(range(len(members)), key=chance)
     if chance(label) < log(LEAST_CHANCE):
         names = data.class_names.get(LABEL)
-        fair = members[label] * len(places) / len(labels)
+        fair = members[label] * len(indices) / len(labels)
         hint = f"add {option('stratify')}, which holds out the same share of every class"
         yield CifarError(
             f"validation has {held[label]:,} records of class {names[label] if names else label!r} "
             f"and train has {members[label] - held[label]:,}, where chance would put about "
             f"{fair:,.0f} in validation; the data is probably sorted by class",
             hint,
-            data.splits[TRAIN].locate(places[-1])[0].name,
+            data.splits[TRAIN].locate(indices[-1])[0].name,
         )
 
 

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..core.block import IMAGE_SHAPE, LABEL, MAX_CLASSES, Bytes, Places
+from ..core.block import IMAGE_SHAPE, LABEL, MAX_CLASSES, Bytes, Indices
 from ..core.dataset import Dataset, Part
 from ..core.errors import CifarError
-from ..core.holdout import Subset, derive
+from ..core.holdout import Subset, hold_out
 from ..core.messages import counted, option
 from ..core.names import VALIDATION
 from ..sources.classes import are_numbers
@@ -28,14 +28,14 @@ class Comparison:
         subsets = self._subsets(scan)
         by_shard = {hashed.part: hashed for hashed in scan.data.parts}
         for split in dict.fromkeys([*subsets, *scan.every_shard]):
-            origin, places = subsets.get(split, ("", np.arange(0)))
+            origin, indices = subsets.get(split, ("", np.arange(0)))
             if split not in scan.every_shard and not scan.knows_all_splits:
                 unchecked(f"the source's {split} split: no shard of it was named")
                 continue
             found = 0
             for shard in scan.every_shard.get(split, []):
                 try:
-                    own = places[found : found + shard.count()]
+                    own = indices[found : found + shard.count()]
                 except CifarError:
                     unchecked(
                         f"the records after {shard.name} could not be compared with the source"
@@ -45,9 +45,9 @@ class Comparison:
                 if shard in by_shard and len(own):
                     yield from self._first_difference(scan, by_shard[shard], origin, own)
             else:
-                if found != len(places):
+                if found != len(indices):
                     has = counted(found, f"{split} record")
-                    message = f"has {has}, and the source has {len(places):,}"
+                    message = f"has {has}, and the source has {len(indices):,}"
                     yield CifarError(message, file=scan.folder)
 
     def _subsets(self, scan: Scan) -> dict[str, Subset]:
@@ -57,18 +57,18 @@ class Comparison:
             return dict(zip(scan.every_shard, subsets.values(), strict=True))  # whatever the names
         with suppress(CifarError):  # It cannot have been held out, and the counts will differ.
             held = sum(shard.count() for shard in scan.every_shard.get(VALIDATION, []))
-            return derive(self._source, held, scan.dataset.choices.stratify)
+            return hold_out(self._source, held, scan.dataset.choices.stratify)
         return subsets
 
     def _first_difference(
-        self, scan: Scan, hashed: HashedPart, origin: str, places: Places
+        self, scan: Scan, hashed: HashedPart, origin: str, indices: Indices
     ) -> Iterator[CifarError]:
-        part, count, original = hashed.part, len(places), self.data.splits[origin]
-        wrong = np.flatnonzero(hashed.fingerprints[:count] != original.fingerprints[places])
+        part, count, original = hashed.part, len(indices), self.data.splits[origin]
+        wrong = np.flatnonzero(hashed.fingerprints[:count] != original.fingerprints[indices])
         if len(wrong):
             record = int(wrong[0])
             found = _pixels(scan.dataset, part, record)
-            wanted = _pixels(self._source, *original.locate(places[record]))
+            wanted = _pixels(self._source, *original.locate(indices[record]))
             yield part.fault(record, *_describe(found, wanted))
             return
         for key, labels in hashed.labels.items():
@@ -77,11 +77,11 @@ class Comparison:
                 continue
             names = scan.dataset.class_names.get(key, [])
             their_names = self._source.class_names.get(key, [])
-            expected = _same_classes(their_names, names)[original.labels[key][places]]
+            expected = _same_classes(their_names, names)[original.labels[key][indices]]
             if len(wrong := np.flatnonzero(labels[:count] != expected)):
                 record = int(wrong[0])
                 here = _shown(labels[record], names)
-                there = _shown(original.labels[key][places[record]], their_names)
+                there = _shown(original.labels[key][indices[record]], their_names)
                 yield part.fault(record, f"{key} is {here}, and the source has {there}")
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from ..core.block import BLOCK_RECORDS, IMAGE_BYTES, Block, Bytes, Labels, Places
+from ..core.block import BLOCK_RECORDS, IMAGE_BYTES, Block, Bytes, Indices, Labels
 from ..core.dataset import Dataset, Part
 from ..core.holdout import Subset
 from ..core.names import in_a_series
@@ -18,7 +18,7 @@ from ..core.pixels import NO_ROUGHNESS, Roughness, roughness
 from ..system.threads import Progress, ThreadPool
 
 Fingerprints = NDArray[np.uint64]
-_HashedBlock = tuple[slice | Places, Fingerprints, Labels]
+_HashedBlock = tuple[slice | Indices, Fingerprints, Labels]
 
 SAMPLE = 16  # The pixel order of a part is judged on this many of its images.
 SHORT_SHARD = 1_000  # Shards with fewer records are judged together, so a few of them will do.
@@ -116,15 +116,15 @@ class Hasher:
 
     def add(self, part: Part, block: Block) -> None:
         labels = {key: values.copy() for key, values in block.labels.items()}
-        first, last = block.first, int(block.places[-1])
-        places = slice(first, last + 1) if last - first < block.records else block.places
-        self._blocks[part].append((places, fingerprints_of(block.pixels), labels))
+        first, last = block.first, int(block.indices[-1])
+        indices = slice(first, last + 1) if last - first < block.records else block.indices
+        self._blocks[part].append((indices, fingerprints_of(block.pixels), labels))
         maxima = self._maxima[part]
         if not maxima or maxima[-1] <= 1:  # As a rule, only the first block is looked at.
             maxima.append(int(block.pixels.max()))
         stride = max(1, min(part.records or BLOCK_RECORDS, BLOCK_RECORDS) // SAMPLE)
         if part in self._sampled and first < stride * SAMPLE:
-            in_sample = (block.places % stride == 0) & (block.places < stride * SAMPLE)
+            in_sample = (block.indices % stride == 0) & (block.indices < stride * SAMPLE)
             self._roughness[part].append(roughness(block.pixels[in_sample]))
 
     def finish(self, splits: Mapping[str, Sequence[Part]]) -> HashedDataset:
@@ -140,10 +140,10 @@ class Hasher:
     def _finish_part(self, part: Part) -> HashedPart:
         fingerprints = np.empty(part.count(), np.uint64)
         labels = {key: np.empty(part.count(), np.uint8) for key in part.keys}
-        for places, block_fingerprints, block_labels in self._blocks.pop(part):
-            fingerprints[places] = block_fingerprints
+        for indices, block_fingerprints, block_labels in self._blocks.pop(part):
+            fingerprints[indices] = block_fingerprints
             for key, values in block_labels.items():
-                labels[key][places] = values
+                labels[key][indices] = values
         scores = np.concatenate([NO_ROUGHNESS, *self._roughness[part]])
         is_planar = part in self._dataset.planar
         return HashedPart(part, fingerprints, labels, scores, is_planar, max(self._maxima[part]))

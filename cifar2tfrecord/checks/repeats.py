@@ -8,7 +8,7 @@ from itertools import starmap
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.block import LABEL, Places
+from ..core.block import LABEL, Indices
 from ..core.dataset import Part
 from ..core.errors import REFETCH, CifarError
 from ..core.names import TEST, TRAIN, VALIDATION, splits_in
@@ -60,28 +60,30 @@ def overlap(data: HashedDataset) -> Iterator[CifarError]:
     """Find validation and test splits that share many images with train."""
     if TRAIN not in data.subsets:
         return
-    for name, (origin, places) in data.subsets.items():
+    for name, (origin, indices) in data.subsets.items():
         if not splits_in(name) & {VALIDATION, TEST} or TRAIN in splits_in(name):
             continue
         hashes, train = data.splits[origin], data.splits[TRAIN]
-        train_places = data.subsets[TRAIN].places
-        held = hashes.fingerprints[places]
-        leaked = np.flatnonzero(_is_leaked(hashes, train, train_places)[places] & (held != BLACK))
+        train_indices = data.subsets[TRAIN].indices
+        held = hashes.fingerprints[indices]
+        leaked = np.flatnonzero(_is_leaked(hashes, train, train_indices)[indices] & (held != BLACK))
         if len(leaked) >= max(MAX_OVERLAP * len(held), min(MIN_OVERLAP_IMAGES, len(held))):
-            twin = np.argmax(train.fingerprints[train_places] == held[leaked[0]])
-            twin_part, twin_record = train.locate(train_places[twin])
+            twin = np.argmax(train.fingerprints[train_indices] == held[leaked[0]])
+            twin_part, twin_record = train.locate(train_indices[twin])
             example = twin_part.fault(twin_record, "").finding.removesuffix(": ")
             count = f"{len(leaked):,} of the {len(held):,} {name} images are also in train"
-            part, record = hashes.locate(places[leaked[0]])
+            part, record = hashes.locate(indices[leaked[0]])
             hint = "scores on that split would be too high; take those images out of one of the two"
             if origin == TRAIN:
                 hint = "train repeats its images; cut the validation split before you oversample"
             yield part.fault(record, f"{count}; this one is {example}", hint)
 
 
-def _is_leaked(hashes: HashedSplit, train: HashedSplit, train_places: Places) -> NDArray[np.bool_]:
+def _is_leaked(
+    hashes: HashedSplit, train: HashedSplit, train_indices: Indices
+) -> NDArray[np.bool_]:
     """Whether each record is also in train, apart from overlaps that its manifest allows."""
-    is_leaked = _is_in(hashes.fingerprints, np.sort(train.fingerprints[train_places]))
+    is_leaked = _is_in(hashes.fingerprints, np.sort(train.fingerprints[train_indices]))
     allowed = [hashed.part for hashed in hashes.parts if "overlap" in hashed.part.choices.allow]
     if allowed and hashes is not train:
         others = [h.fingerprints for h in train.parts if not _share_a_manifest(h.part, allowed[0])]
@@ -103,8 +105,8 @@ def count_duplicates(splits: Mapping[str, HashedSplit]) -> dict[str, Duplicates]
             shared = _is_in(distinct, known)[which]
             if shared.any():
                 across[other] = int(shared.sum())
-                places = np.searchsorted(known, hashes.fingerprints[shared])
-                conflicting[shared] |= labels[shared] != known_labels[places]
+                indices = np.searchsorted(known, hashes.fingerprints[shared])
+                conflicting[shared] |= labels[shared] != known_labels[indices]
         counts[name] = Duplicates(len(hashes) - len(distinct), across, int(conflicting.sum()))
         earlier[name] = distinct, labels[firsts]
     return counts

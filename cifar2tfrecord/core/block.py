@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
-Places = NDArray[np.signedinteger[Any]]
+Indices = NDArray[np.signedinteger[Any]]
 Labels = dict[str, Bytes]  # by key
 ClassNames = dict[str, list[str]]  # by key
 
@@ -27,7 +27,7 @@ class Block(NamedTuple):
 
     pixels: Bytes  # (N, 3072), perhaps a view, but each row contiguous
     labels: Labels
-    places: Places  # the number of each record in its part
+    indices: Indices  # the number of each record in its part
     planar: bool = False  # whether the rows are still planes, as they were stored
 
     @classmethod
@@ -36,15 +36,15 @@ class Block(NamedTuple):
 
     @property
     def first(self) -> int:
-        return int(self.places[0])
+        return int(self.indices[0])
 
     @property
     def records(self) -> int:
         return len(self.pixels)
 
-    def take(self, which: slice | Places) -> "Block":
+    def take(self, which: slice | Indices) -> "Block":
         labels = {key: values[which] for key, values in self.labels.items()}
-        return Block(self.pixels[which], labels, self.places[which], self.planar)
+        return Block(self.pixels[which], labels, self.indices[which], self.planar)
 
     def moved_to(self, rows: Bytes) -> "Block":
         """The same records, with their pixels copied into `rows` and interleaved on the way."""
@@ -52,7 +52,7 @@ class Block(NamedTuple):
             copy_images(self.pixels.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), rows)
         else:
             rows[:] = self.pixels
-        return Block(rows, self.labels, self.places)
+        return Block(rows, self.labels, self.indices)
 
     def interleaved(self) -> "Block":
         return self.moved_to(np.empty_like(self.pixels, order="C")) if self.planar else self

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .block import LABEL, Bytes, Places
+from .block import LABEL, Bytes, Indices
 from .dataset import Dataset
 from .errors import CifarError
 from .messages import counted, option_name
@@ -16,14 +16,14 @@ class Subset(NamedTuple):
     """The records of one of the source's splits that make a split."""
 
     origin: str
-    places: Places  # rising
+    indices: Indices  # rising
 
     @classmethod
     def whole(cls, split: str, records: int) -> "Subset":
         return cls(split, np.arange(records, dtype=np.int32))
 
 
-def derive(source: Dataset, validation: int = 0, stratify: bool = False) -> dict[str, Subset]:
+def hold_out(source: Dataset, validation: int = 0, stratify: bool = False) -> dict[str, Subset]:
     """Each split as it is, but with `validation` records of train held out."""
     subsets = {split: Subset.whole(split, source.records(split)) for split in source.splits}
     if not validation:

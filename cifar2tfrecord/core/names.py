@@ -125,13 +125,13 @@ def split_name(name: object) -> str:
     return name
 
 
-def own_split(name: str) -> str:
+def split_named_after(name: str) -> str:
     """A split named after a file."""
     stem = re.sub(r"[^A-Za-z0-9]+", "_", name.partition(".")[0]).strip("_")[:56]
     return stem if stem and stem.lower() != "all" else "other"
 
 
-def stated(argument: str) -> tuple[str | None, str]:
+def split_and_path(argument: str) -> tuple[str | None, str]:
     """Take `NAME=PATH` apart. A file that is really called so stays a path."""
     name, equals, path = argument.partition("=")
     if not equals or not path or re.search(r"[/\\]", name) or os.path.lexists(argument):

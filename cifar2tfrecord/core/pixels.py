@@ -7,7 +7,7 @@ from threading import Lock
 import numpy as np
 from numpy.typing import NDArray
 
-from .block import BLOCK_RECORDS, IMAGE_BYTES, IMAGE_SHAPE, Bytes, Places
+from .block import BLOCK_RECORDS, IMAGE_BYTES, IMAGE_SHAPE, Bytes, Indices
 
 Roughness = NDArray[np.float32]
 """Its axes are the image, the order and the measure."""
@@ -75,7 +75,7 @@ def looks_better(scores: Roughness, order: int, than: int) -> bool:
 
 
 @cache
-def _orders() -> Places:
+def _orders() -> Indices:
     """For each order, the index at which each byte of the picture is found."""
     as_read = np.arange(IMAGE_BYTES)
     as_planes = as_read.reshape(3, -1).T.ravel()

@@ -15,7 +15,7 @@ from ..core.arguments import AnyPath, GivenNames, PixelOrder, local_path, whole_
 from ..core.block import LABEL, ClassNames
 from ..core.dataset import Choices, Dataset, Ignored
 from ..core.errors import CifarError
-from ..core.holdout import derive
+from ..core.holdout import hold_out
 from ..core.messages import option, option_name
 from ..core.names import MAX_SHARDS, VALIDATION
 from ..shards import manifest as manifests
@@ -24,7 +24,7 @@ from ..shards.publishing import writing_to
 from ..shards.writing import Writer, index_files, tfds_files
 from ..sources.classes import given_names
 from ..sources.opening import Source, inputs_of, open_dataset
-from ..system.disk import syncing_behind
+from ..system.disk import syncing_in_background
 from ..system.threads import Progress, ThreadPool
 from .existing_output import (
     command_of,
@@ -128,10 +128,10 @@ def convert(
         opening = open_dataset(
             inputs, pixels, allow, class_names, wanted="original", scratch_in=str(stage)
         )
-        with explaining_lost_swap(old), opening as dataset, syncing_behind() as write:
+        with explaining_lost_swap(old), opening as dataset, syncing_in_background() as write:
             ThreadPool().count(dataset.all_parts())
-            subsets = derive(dataset, validation, stratify)
-            pool = ThreadPool(progress, sum(len(subset.places) for subset in subsets.values()))
+            subsets = hold_out(dataset, validation, stratify)
+            pool = ThreadPool(progress, sum(len(subset.indices) for subset in subsets.values()))
             hasher = Hasher(dataset)
             writer = Writer(dataset, stage, gzip, write, pool, hasher.add)
             splits = writer.shards(subsets, shards)

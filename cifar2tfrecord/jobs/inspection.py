@@ -123,7 +123,7 @@ def _examples(dataset: Dataset, parts: Iterable[HashedPart]) -> dict[int, list[B
         if not wanted:
             continue
         for block in dataset.read(hashed.part, min(wanted), max(wanted) + 1):
-            kept = block.take(np.flatnonzero(np.isin(block.places, wanted))).interleaved()
+            kept = block.take(np.flatnonzero(np.isin(block.indices, wanted))).interleaved()
             for pixels, label in zip(kept.pixels, kept.labels[LABEL].tolist(), strict=True):
                 examples[label].append(pixels.reshape(IMAGE_SHAPE))
     return examples

@@ -13,7 +13,7 @@ from ..core.arguments import CHECKS, Paths, PixelOrder, check_names
 from ..core.dataset import Ignored
 from ..core.errors import CifarError
 from ..core.messages import counted, listed, option, option_name, reading_option
-from ..sources.opening import Source, inputs_of, open_dataset, stated_paths
+from ..sources.opening import Source, inputs_of, open_dataset, splits_and_paths
 from ..system.scratch import Scratch
 from ..system.threads import Progress, ThreadPool
 
@@ -91,7 +91,7 @@ def verify(
     allow, inputs = check_names(allow), None if source is None else inputs_of(source)
     result = Verification()
     with Scratch() as scratch:
-        sets = list(plan_sets(stated_paths(path), scratch, result.faults.append))
+        sets = list(plan_sets(splits_and_paths(path), scratch, result.faults.append))
         every = [images for plan, _ in sets for some in plan.splits.values() for images in some]
         pool = ThreadPool.reading([images.part for images in every if images.is_chosen], progress)
         for plan, is_whole_folder in sets:

@@ -13,7 +13,7 @@ from ..core.block import BLOCK_RECORDS, IMAGE_BYTES, LABEL, Bytes
 from ..core.errors import CifarError
 from ..records.framing import windows
 from ..sources.opening import Source
-from ..system.threads import made_ahead
+from ..system.threads import prefetched
 from .arrays import dense_to_one_hot
 from .loading import Arguments, LoadedSplit
 from .sampler import Sampler, numpy_seed
@@ -124,7 +124,7 @@ class Batches:
 
         size = max(1, _RECORDS_PER_GROUP // self._sampler.sampling.batch_size)
         groups = [spans[at : at + size] for at in range(0, len(spans), size)]
-        for group, cropped in zip(groups, made_ahead(crop, groups), strict=True):
+        for group, cropped in zip(groups, prefetched(crop, groups), strict=True):
             first = group[0][0]
             for start, stop in group:
                 images = self._finished(cropped[start - first : stop - first])

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.block import IMAGE_BYTES, IMAGE_SHAPE, Block, Bytes, Places
+from ..core.block import IMAGE_BYTES, IMAGE_SHAPE, Block, Bytes, Indices
 from ..core.errors import errors_about
 from ..system.scratch import Scratch
 
@@ -45,7 +45,7 @@ class Layout(NamedTuple):
         """Spread three values over a row, which is several times faster than broadcasting them."""
         return by_channel.repeat(1024) if self.channels_first else np.tile(by_channel, 1024)
 
-    def crop_windows(self, crop: int) -> tuple[Places, NDArray[np.int64]]:
+    def crop_windows(self, crop: int) -> tuple[Indices, NDArray[np.int64]]:
         """For each window, its offset in bytes from the image's start, and its mask.
 
         The masks are in 64-bit words, which are combined several times as fast as bytes.

@@ -58,7 +58,7 @@ class Decoder:
         self._room = 0 if schema.encoded else _MAX_LAYOUTS
 
     def decode(self, records: Records) -> Block:
-        return self._as_view(records) or self._by_layouts(records) or self._one_by_one(records)
+        return self._as_view(records) or self._by_layouts(records) or self._by_protobuf(records)
 
     def _as_view(self, records: Records) -> Block | None:
         """Records that all have one layout need no copy."""
@@ -66,7 +66,7 @@ class Decoder:
         layout = None if rows is None else self._layout_of(records, 0)
         if rows is None or layout is None:
             return None
-        if (rows[:, layout.fixed_places] & layout.fixed_bits != layout.expected).any():
+        if (rows[:, layout.fixed_offsets] & layout.fixed_bits != layout.expected).any():
             return None
         labels = {key: rows[:, place] for key, place in layout.labels_at.items()}
         pixels = rows[:, layout.image_at : layout.image_at + IMAGE_BYTES]
@@ -81,7 +81,7 @@ class Decoder:
             if layout is None:
                 return None
             members = np.flatnonzero(records.sizes == len(layout.model))
-            found = buffer.take(records.starts[members, None] + layout.fixed_places)
+            found = buffer.take(records.starts[members, None] + layout.fixed_offsets)
             members = members[(found & layout.fixed_bits == layout.expected).all(axis=1)]
             starts = records.starts[members]
             image_starts[members] = starts + layout.image_at
@@ -95,14 +95,14 @@ class Decoder:
         payload = records.buffer[records.starts[index] :][: records.sizes[index]]
         known = self._layouts[len(payload)]
         for old in known:
-            if (payload[old.fixed_places] & old.fixed_bits).tobytes() == old.expected.tobytes():
+            if (payload[old.fixed_offsets] & old.fixed_bits).tobytes() == old.expected.tobytes():
                 return old
         self._room -= 1
         if new := layouts.learn(payload.tobytes(), self._schema.image, self._schema.labels):
             known.append(new)
         return new
 
-    def _one_by_one(self, records: Records) -> Block:
+    def _by_protobuf(self, records: Records) -> Block:
         images: list[bytes] = []
         rows = []
         for index in range(len(records.starts)):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from fastcrc.crc32 import iscsi as crc32c
 
-from ..core.block import BLOCK_RECORDS, Bytes, Places
+from ..core.block import BLOCK_RECORDS, Bytes, Indices
 from ..core.errors import CifarError
 from ..core.messages import counted
 
@@ -29,8 +29,8 @@ class Records(NamedTuple):
     """Consecutive whole records, as the places of their payloads in a buffer."""
 
     buffer: Bytes
-    starts: Places
-    sizes: Places
+    starts: Indices
+    sizes: Indices
     first: int  # the number of the first record in its file
     offset: int  # of the buffer in its file
 
@@ -118,7 +118,7 @@ def windows(buffer: Bytes, width: int) -> Bytes:
     return np.ndarray((buffer.size - width + 1, width), np.uint8, buffer.data, strides=(1, 1))
 
 
-def _edges(data: bytes) -> Places:
+def _edges(data: bytes) -> Indices:
     """Where each whole record with a sound header starts, and where the last one ends."""
     edges = _even_edges(data)
     more = []
@@ -131,7 +131,7 @@ def _edges(data: bytes) -> Places:
     return np.append(edges, more) if more else edges
 
 
-def _even_edges(data: bytes) -> Places:
+def _even_edges(data: bytes) -> Indices:
     """Records are mostly of one size, and then one comparison finds them all."""
     step = HEADER + min(_declared_size(data[:HEADER]) or 0, MAX_PAYLOAD) + FOOTER
     rows = np.ndarray((len(data) // step, step), np.uint8, data)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.block import IMAGE, IMAGE_BYTES, Bytes, Places
+from ..core.block import IMAGE, IMAGE_BYTES, Bytes, Indices
 
 WIDE = 128  # From here a varint takes two bytes. The first still equals the label; the second is 1.
 
@@ -26,7 +26,7 @@ class Layout(NamedTuple):
     model: Bytes  # the payload that it was learnt from
     image_at: int
     labels_at: dict[str, int]
-    fixed_places: Places  # the places of all but the values
+    fixed_offsets: Indices  # the places of all but the values
     fixed_bits: Bytes  # at those places, the bits that every such payload shares with the model
     expected: Bytes  # what those bits are
 
@@ -47,10 +47,10 @@ def learn(payload: bytes, image_key: str, label_keys: Mapping[str, str]) -> Layo
             return None
         labels_at[key] = label.span.start
         fixed_bits[label.span][1:] = 0xFF
-    model, fixed_places = np.frombuffer(payload, np.uint8), np.flatnonzero(fixed_bits)
-    fixed_bits = fixed_bits[fixed_places]
-    expected = model[fixed_places] & fixed_bits
-    return Layout(model, image.span.start, labels_at, fixed_places, fixed_bits, expected)
+    model, fixed_offsets = np.frombuffer(payload, np.uint8), np.flatnonzero(fixed_bits)
+    fixed_bits = fixed_bits[fixed_offsets]
+    expected = model[fixed_offsets] & fixed_bits
+    return Layout(model, image.span.start, labels_at, fixed_offsets, fixed_bits, expected)
 
 
 @cache

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.block import IMAGE, IMAGE_SHAPE, LABEL, Block, ClassNames, Places
+from ..core.block import IMAGE, IMAGE_SHAPE, LABEL, Block, ClassNames, Indices
 from ..core.dataset import Dataset, Part
 from ..core.holdout import Subset
 from ..records import compression, framing
@@ -78,8 +78,8 @@ class Writer(NamedTuple):
         files = iter(run.counts.items())
         file, room, before = "", 0, 0
         for part in self.source.parts(run.subset.origin):
-            low, high = run.subset.places.searchsorted([before, before + part.count()])
-            blocks = self._blocks(part, run.subset.places[low:high] - before)
+            low, high = run.subset.indices.searchsorted([before, before + part.count()])
+            blocks = self._blocks(part, run.subset.indices[low:high] - before)
             before += part.count()
             for block in self.pool.watch(blocks):
                 while block.records > room:
@@ -90,28 +90,28 @@ class Writer(NamedTuple):
                 room -= block.records
                 yield _Piece(file, part, block)
 
-    def _blocks(self, part: Part, places: Places) -> Iterator[Block]:
-        if not len(places):
+    def _blocks(self, part: Part, indices: Indices) -> Iterator[Block]:
+        if not len(indices):
             return
-        start, stop = int(places[0]), int(places[-1]) + 1
+        start, stop = int(indices[0]), int(indices[-1]) + 1
         wanted = np.zeros(stop, np.bool_)
-        wanted[places] = True
+        wanted[indices] = True
         for block in self.source.read(part, start, stop):
-            if len(places) == stop - start:
+            if len(indices) == stop - start:
                 yield block
-            elif len(kept := np.flatnonzero(wanted[block.places])):
+            elif len(kept := np.flatnonzero(wanted[block.indices])):
                 yield block.take(kept)
 
 
 def _plan(split: str, subset: Subset, shards: int, gzip: bool) -> Iterator[_Run]:
-    shards = min(shards, len(subset.places))
-    edges = even_edges(len(subset.places), shards)
+    shards = min(shards, len(subset.indices))
+    edges = even_edges(len(subset.indices), shards)
     for first, stop in pairwise(even_edges(shards, min(shards, THREADS))):
         counts = {
             shard_name(split, number, shards, gzip): edges[number + 1] - edges[number]
             for number in range(first, stop)
         }
-        yield _Run(split, Subset(subset.origin, subset.places[edges[first] : edges[stop]]), counts)
+        yield _Run(split, Subset(subset.origin, subset.indices[edges[first] : edges[stop]]), counts)
 
 
 def tfds_files(

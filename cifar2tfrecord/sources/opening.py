@@ -22,7 +22,7 @@ from ..core.block import ClassNames
 from ..core.dataset import Choices, Dataset, Part
 from ..core.errors import CifarError, errors_about
 from ..core.messages import option
-from ..core.names import TRAIN, split_name, stated
+from ..core.names import TRAIN, split_and_path, split_name
 from ..core.pixels import AS_PLANES, AS_READ, looks_better, roughness
 from ..system.scratch import Scratch
 from ..system.storage import LOCAL, Location, Storage
@@ -56,10 +56,10 @@ def inputs_of(source: object) -> list[Input]:
     return [one for name, value in source.items() for one in _inputs(value, split_name(name))]
 
 
-def stated_paths(paths: object) -> list[tuple[str | None, str]]:
+def splits_and_paths(paths: object) -> list[tuple[str | None, str]]:
     """Pair each path with the split that NAME=PATH gives it. A `Path` is never taken apart."""
     return [
-        stated(one_path(path)) if isinstance(path, str) else (None, one_path(path))
+        split_and_path(one_path(path)) if isinstance(path, str) else (None, one_path(path))
         for path in one_or_more(paths)
     ]
 
@@ -73,7 +73,7 @@ def _inputs(value: object, split: str | None) -> Iterator[Input]:
         case _ if split:
             yield from (Input(split, one_path(path)) for path in one_or_more(value))
         case _:
-            yield from (Input(*pair) for pair in stated_paths(value))
+            yield from (Input(*pair) for pair in splits_and_paths(value))
 
 
 @contextmanager

@@ -176,7 +176,9 @@ def _a_split_for_each(series: Series) -> dict[Part, str]:
     suggested: dict[Part, str] = {}
     for first, files in zip(firsts, series.values(), strict=True):
         own = [name for name in _split_folders(first) if folders[name] == 1 and len(firsts) > 1]
-        split = names.own_split(own[-1] if own else re.sub(r"-[0-9]+-of-.*", "", name_of(first)))
+        split = names.split_named_after(
+            own[-1] if own else re.sub(r"-[0-9]+-of-.*", "", name_of(first))
+        )
         times_taken[split.lower()] += 1
         if times_taken[split.lower()] > 1:
             split += f"_{times_taken[split.lower()]}"

@@ -28,7 +28,7 @@ def write_synced(path: Path, chunks: Chunks) -> None:
 
 
 @contextmanager
-def syncing_behind() -> Iterator[Write]:
+def syncing_in_background() -> Iterator[Write]:
     """Yield a function that writes a file and leaves the wait for the disk to another thread."""
     syncs: list[Future[None]] = []
     pool = ThreadPoolExecutor(_SYNC_THREADS)

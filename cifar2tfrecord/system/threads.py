@@ -103,7 +103,7 @@ class ThreadPool:
         self.map(read, [job for part in parts for job in _jobs(part)])
 
 
-def made_ahead(make: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+def prefetched(make: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
     """The results in order, while another thread works on the next ones.
 
     After a fork that thread is gone, and at exit none can start. Then the caller's does the work.

@@ -22,7 +22,7 @@ _TOKENS = 12
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
-def as_written(function: Function) -> Function:
+def without_autograph(function: Function) -> Function:
     """Spare AutoGraph the time to rewrite a function that has no Python control flow."""
     return cast(Function, tf.autograph.experimental.do_not_convert(function))
 

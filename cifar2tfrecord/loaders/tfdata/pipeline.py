@@ -14,7 +14,7 @@ from ...core.errors import CifarError
 from ..loading import Arguments, LoadedSplit
 from ..sampler import Sampler
 from .gfile import GFileStorage
-from .passes import as_written, pass_number, step_tokens
+from .passes import pass_number, step_tokens, without_autograph
 
 # A dataset goes to another process as a graph, and TensorFlow aborts on one of over 2 GiB.
 MAX_BYTES_IN_A_GRAPH = 2_000_000_000
@@ -103,7 +103,7 @@ def _batches(
 
     def next_step(state: tuple[tf.Tensor, tf.Tensor], tokens: tf.Tensor) -> Any:
         step, previous = state
-        epoch = tf.cond(step == 0, as_written(lambda: draw_epoch(tokens)), lambda: previous)
+        epoch = tf.cond(step == 0, without_autograph(lambda: draw_epoch(tokens)), lambda: previous)
         return (step + 1, epoch), (tf.gather(epoch, step), tf.gather(sizes, step))
 
     def batch(draw: tf.Tensor, size: tf.Tensor) -> Any:
@@ -112,10 +112,12 @@ def _batches(
     start = np.int64(0), tf.zeros([steps, 4, width], tf.int64)
     # With this executor `cond` stays one operation, so the other steps skip its branch at no cost.
     with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
-        draws = step_tokens(steps, is_seeded).scan(start, as_written(next_step))
+        draws = step_tokens(steps, is_seeded).scan(start, without_autograph(next_step))
     if not len(sampler):  # The one batch was short, and is dropped.
         draws = draws.take(0)
-    return draws.map(as_written(batch), _BATCHES_AHEAD, deterministic=True).prefetch(_BATCHES_AHEAD)
+    return draws.map(without_autograph(batch), _BATCHES_AHEAD, deterministic=True).prefetch(
+        _BATCHES_AHEAD
+    )
 
 
 def _captured(array: NDArray[Any]) -> tf.Tensor:

@@ -9,7 +9,7 @@ from functools import cached_property
 from ...core.block import COARSE_LABEL, LABEL, MAX_CLASSES
 from ...core.errors import CifarError, errors_about
 from ...core.messages import listed
-from ...core.names import names_something_else, own_split, splits_in
+from ...core.names import names_something_else, split_named_after, splits_in
 from ...system.storage import Location
 from ..classes import MAX_FILE_BYTES, cleaned
 from ..contents import (
@@ -147,7 +147,7 @@ def pair_in_file(arrays: Sequence[NamedArray], file: Location, folder: Folder) -
         elif splits_in(named.name):
             yield content._replace(file=file, array=named.name)
         elif len(used) > 1:
-            split = content.split or own_split("_".join(named.subject) or named.name)
+            split = content.split or split_named_after("_".join(named.subject) or named.name)
             yield content._replace(file=file, array=named.name, split=split)
         else:
             yield content._replace(file=file)

@@ -11,7 +11,7 @@ from ...core.block import BLOCK_RECORDS, COARSE_LABEL, LABEL, Block
 from ...core.dataset import LabelledPart
 from ...core.errors import CifarError, errors_about
 from ...core.messages import listed
-from ...core.names import is_only_a_split, own_split, splits_in
+from ...core.names import is_only_a_split, split_named_after, splits_in
 from ...records import pictures
 from ...system.scratch import Scratch
 from ...system.storage import CHUNK_BYTES, Location
@@ -107,7 +107,9 @@ def _split(table: Any, file: Location) -> str | None:
     if len(values) > 1:
         hint = "save a file for each, such as train.parquet, with table[table['split'] == name]"
         raise CifarError(f"has a split column with several values: {listed(values)}", hint)
-    split = splits_in(values[0]).pop() if is_only_a_split(values[0]) else own_split(values[0])
+    split = (
+        splits_in(values[0]).pop() if is_only_a_split(values[0]) else split_named_after(values[0])
+    )
     if splits_in(file.name) - {split}:
         hint = "rename the file, or drop the column"
         raise CifarError(f"has a split column that says {values[0]:.40}, unlike its name", hint)
