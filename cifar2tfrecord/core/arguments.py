@@ -1,4 +1,4 @@
-"""Check the arguments of public functions, so that a bad one is our error."""
+"""Check the arguments of public functions, so that a bad one raises `CifarError`."""
 
 import operator
 import os

@@ -18,14 +18,14 @@ IMAGE_SHAPE = (32, 32, 3)
 IMAGE_BYTES = 3072
 MAX_CLASSES = 256
 
-# Enough to make Python's cost per block small, and few enough to stay in the processor's cache.
+# This many make Python's cost per block small, and still fit in the processor's cache.
 BLOCK_RECORDS = 256
 
 
 class Block(NamedTuple):
-    """Some records of one part."""
+    """Consecutive or chosen records of one part."""
 
-    pixels: Bytes  # (N, 3072), perhaps a view, but each row contiguous
+    pixels: Bytes  # (N, 3072). It may be a view, in which each row is contiguous.
     labels: Labels
     indices: Indices  # the number of each record in its part
     planar: bool = False  # whether the rows are still planes, as they were stored
@@ -47,7 +47,7 @@ class Block(NamedTuple):
         return Block(self.pixels[which], labels, self.indices[which], self.planar)
 
     def moved_to(self, rows: Bytes) -> "Block":
-        """The same records, with their pixels copied into `rows` and interleaved on the way."""
+        """Copy the pixels into `rows`, interleaved, and return a block that uses the copy."""
         if self.planar:  # This is the only transpose.
             copy_images(self.pixels.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), rows)
         else:
@@ -59,7 +59,7 @@ class Block(NamedTuple):
 
 
 def copy_images(images: NDArray[Any], rows: Bytes) -> Bytes:
-    """Copy any view (N, 32, 32, 3). NumPy is three times as fast at that a channel at a time."""
+    """Copy a view (N, 32, 32, 3) one channel at a time, which NumPy does three times as fast."""
     target = rows.reshape(-1, *IMAGE_SHAPE)
     for channel in range(3):
         target[..., channel] = images[..., channel]

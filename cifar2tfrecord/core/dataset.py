@@ -24,13 +24,13 @@ class Choices(NamedTuple):
 
 
 class Part(ABC):
-    """Some of a split's records: a file, an array or a tree of pictures. Each format has one."""
+    """A file, an array or a tree of pictures in a split. Each format has its own subclass."""
 
     planar: bool | None = False  # whether its pixel bytes are planes; None if it does not say
     is_decoded = False  # whether it holds PNG or JPEG pictures, whose pixel order is certain
     folder_names: Mapping[str, list[str]] = {}  # by label key, if its classes are folders
     seekable = True  # whether it pays to read it in several places at once
-    choices = Choices()  # those with which it was written, which hold for its records alone
+    choices = Choices()  # what the user chose when this shard was written
 
     def __init__(self, name: str, size: int, records: int | None) -> None:
         self.name, self.size = name, size
@@ -39,11 +39,11 @@ class Part(ABC):
     @property
     @abstractmethod
     def keys(self) -> tuple[str, ...]:
-        """Which labels its records have."""
+        """The kinds of label that its records have, such as "label" and "coarse_label"."""
 
     @abstractmethod
     def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
-        """The records from `start` to `stop`, or to the end, with their pixels as stored."""
+        """Yield the records from `start` to `stop`, or to the end, with their pixels as stored."""
 
     def count(self) -> int:
         assert self.records is not None
@@ -56,11 +56,11 @@ class Part(ABC):
         return CifarError(message, hint, self.name, record)
 
     def renumbered(self, numbers: Mapping[str, Mapping[str, int]]) -> "Part":
-        """For a part with class folders: the same, with these labels for the folders' names."""
+        """Return a part whose class folders have these labels. Other parts have no folders."""
         return self
 
     def copied_files(self) -> Iterator[tuple[str, str]]:
-        """For a part of many files: each that is a marked copy, and the name of its original."""
+        """Yield the part's files that are copies, such as `1 (1).png`, each with its original."""
         return iter(())
 
     def spans(self, start: int, stop: int | None) -> Iterator[slice]:
@@ -105,7 +105,7 @@ class Dataset:
     label_sources: dict[str, list[str]] = field(default_factory=dict)  # by split
     names_from: dict[str, str] = field(default_factory=dict)  # the class names' file, by label key
     ignored: list[Ignored] = field(default_factory=list)
-    is_train_assumed: bool = False  # whether train is so called only for want of another name
+    is_train_assumed: bool = False  # True if neither the user nor a name said "train"
 
     def parts(self, split: str) -> list[Part]:
         return self.splits[one_of("split", split, self.splits)]
@@ -120,7 +120,7 @@ class Dataset:
         return sum(part.count() for part in self.parts(split))
 
     def read(self, part: Part, start: int = 0, stop: int | None = None) -> Iterator[Block]:
-        """The part's blocks, each marked with its pixel order and checked for unknown labels."""
+        """Yield the part's blocks, with their labels checked and their pixel order set."""
         return self.checked(part, part.blocks(start, stop))
 
     def checked(self, part: Part, blocks: Iterable[Block]) -> Iterator[Block]:
@@ -136,12 +136,13 @@ class Dataset:
         if labels is None:
             labels = (part.labels(key) for part in self.all_parts())
         with errors_about():
-            return [str(label) for label in range(1 + max(int(some.max()) for some in labels))]
+            largest = max(int(values.max()) for values in labels)
+        return [str(label) for label in range(largest + 1)]
 
     def all_classes(self, labels: Iterable[Labels]) -> ClassNames:
-        """The class names of every kind of label, given all the `labels` that were read."""
-        every = list(labels)
-        return {key: self.classes(key, [some[key] for some in every]) for key in every[0]}
+        """The class names of every kind of label, given the `labels` of each split."""
+        splits = list(labels)
+        return {key: self.classes(key, [split[key] for split in splits]) for key in splits[0]}
 
     def _check_labels(self, part: Part, block: Block) -> None:
         for key, names in self.class_names.items():

@@ -42,7 +42,7 @@ class CifarError(Exception):
 
 
 OnFault = Callable[[CifarError], None]
-"""What to do about a fault that the work can go on past."""
+"""Is called with a fault after which the work can go on. It may raise the fault or collect it."""
 
 
 def fail(fault: CifarError) -> NoReturn:

@@ -13,10 +13,10 @@ from .names import TRAIN, VALIDATION, in_order
 
 
 class Subset(NamedTuple):
-    """The records of one of the source's splits that make a split."""
+    """The records of an output split, as indices into one of the source's splits."""
 
     origin: str
-    indices: Indices  # rising
+    indices: Indices  # in ascending order
 
     @classmethod
     def whole(cls, split: str, records: int) -> "Subset":
@@ -24,7 +24,7 @@ class Subset(NamedTuple):
 
 
 def hold_out(source: Dataset, validation: int = 0, stratify: bool = False) -> dict[str, Subset]:
-    """Each split as it is, but with `validation` records of train held out."""
+    """Move `validation` records out of train, and leave the other splits whole."""
     subsets = {split: Subset.whole(split, source.records(split)) for split in source.splits}
     if not validation:
         return subsets
@@ -48,8 +48,8 @@ def hold_out(source: Dataset, validation: int = 0, stratify: bool = False) -> di
 
 def _last_of_each_class(labels: Bytes, wanted: int) -> NDArray[np.bool_]:
     """Each class gives its share, rounded down. Those with the largest remainders give one more."""
-    quotas, lost = np.divmod(np.bincount(labels) * wanted, len(labels))
-    quotas[np.argsort(-lost, kind="stable")[: wanted - quotas.sum()]] += 1
+    quotas, remainders = np.divmod(np.bincount(labels) * wanted, len(labels))
+    quotas[np.argsort(-remainders, kind="stable")[: wanted - quotas.sum()]] += 1
     held = np.zeros(len(labels), np.bool_)
     for label in np.flatnonzero(quotas):
         held[np.flatnonzero(labels == label)[-quotas[label] :]] = True

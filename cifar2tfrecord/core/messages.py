@@ -1,4 +1,4 @@
-"""Words for messages and hints. A hint has flags on the command line, and keywords in Python."""
+"""Format messages and hints. A hint names flags on the command line, and keywords in Python."""
 
 import json
 import os
@@ -51,7 +51,7 @@ def typed_as(command_line: CommandLine | None) -> Iterator[None]:
 
 @contextmanager
 def reading_option(name: str) -> Iterator[None]:
-    """Meanwhile, a hint that offers other paths offers them for this option."""
+    """Inside this block, a hint that offers other paths puts them after `--name`."""
     typed = _command_line.get()
     with typed_as(typed and typed._replace(reading=name)):
         yield
@@ -73,7 +73,7 @@ def option_name(name: str) -> str:
 
 
 def again_with(sources: Iterable[str]) -> str:
-    """What to run in place of the command that was typed. In Python, the sources to give."""
+    """Repeat the typed command with other sources. In Python, just list the sources."""
     typed, paths = _command_line.get(), list(dict.fromkeys(sources))
     if typed is None:
         return f"give {_literal(paths)}"
@@ -86,7 +86,7 @@ def again_with(sources: Iterable[str]) -> str:
 
 
 def command(name: str, *arguments: str | list[str], **options: object) -> str:
-    """A whole command, or the call of the function of that name."""
+    """Write a whole command or, in Python, a call of the function of that name."""
     chosen = {key: value for key, value in options.items() if value}
     if not in_python():
         return _shell(name, [[a] if isinstance(a, str) else a for a in arguments], chosen)
@@ -95,7 +95,7 @@ def command(name: str, *arguments: str | list[str], **options: object) -> str:
 
 
 def quoted(word: str) -> str:
-    """A word that the shell takes literally, and that does not look like a flag."""
+    """Quote a word so that the shell takes it literally, and it does not look like a flag."""
     word = f"./{word}" if word.startswith("-") else word
     if os.name == "nt":
         if re.search(r"[$`]", word):  # PowerShell would run what follows, inside double quotes.
@@ -114,8 +114,9 @@ def _shell(name: str, arguments: Iterable[Sequence[str]], options: Mapping[str, 
 
 def _flags(options: Mapping[str, object]) -> Iterator[str]:
     for name, value in options.items():
-        for one in value if isinstance(value, list | tuple) else [value]:
-            yield f"--{name}" if one is True else f"--{name} {quoted(str(one))}"
+        values = value if isinstance(value, list | tuple) else [value]
+        for each in values:
+            yield f"--{name}" if each is True else f"--{name} {quoted(str(each))}"
 
 
 def _literal(value: object) -> str:

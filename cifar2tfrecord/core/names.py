@@ -21,7 +21,7 @@ _DOUBTFUL_WORDS = re.compile(r".*(test|valid|hold ?out|held ?out|unlabell?ed|(va
 _FILLER = re.compile(
     r"v|my|cifar|data|set|dataset|split|(image|img|file|shard|(tf)?record)s?|batch(es)?"
 )
-# What a project keeps beside its data.
+# These words name what a project keeps beside its data.
 _OTHER_WORD = re.compile(
     r"(model|weight|checkpoint|ckpt|optimizer|scaler|param|arg|mean|std|stat|log|result|pred"
     r"|prediction|plot|chart|fig|figure|sample|screenshot|doc|asset|run|output|script)s?"
@@ -44,7 +44,7 @@ _NUMBERED = re.compile(r"(.*?)([0-9]{1,9})-of-([0-9]{1,9})(.*)")
 
 
 def words(name: str) -> list[str]:
-    """Digits, punctuation and capitals part words: `cifarTest_2` has `cifar` and `test`."""
+    """Cut a name at digits, punctuation and capitals: `cifarTest_2` has `cifar` and `test`."""
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
 
 
@@ -59,8 +59,8 @@ def _split_of_word(word: str) -> str | None:
 
 
 def splits_in_file_name(name: str) -> set[str]:
-    """The same, with the habits of those who publish CIFAR."""
-    # TFDS puts the data set's own name, whatever that says, before a dash.
+    """Like `splits_in`, but it also knows the names under which CIFAR is published."""
+    # TFDS puts the data set's name first, and that may have a split's word too.
     if tfds := re.search(r"-(train|validation|test)(\.|-[0-9]+-of-|$)", name):
         return {tfds[1]}
     if found := splits_in(name):
@@ -77,7 +77,7 @@ def is_only_a_split(name: str) -> bool:
 
 
 def is_only_data(name: str) -> bool:
-    """True of those too, and of `data` and `cifar10_images`."""
+    """True of `data`, `cifar10_images` and `val`, whose words say nothing particular."""
     found = words(name)
     return bool(found) and all(_FILLER.fullmatch(word) or _split_of_word(word) for word in found)
 
@@ -99,7 +99,7 @@ def without_split(name: str) -> tuple[str, ...]:
 
 
 def without_splits(folders: Iterable[str]) -> tuple[object, ...]:
-    """The same for the folders of a path. One whose name is only a split is left out."""
+    """Apply `without_split` to the folders of a path, and leave out those such as `train`."""
     return tuple(without_split(name) for name in folders if not is_only_a_split(name))
 
 
@@ -109,7 +109,7 @@ def without_hash(name: str) -> str:
 
 
 def series_of(name: str) -> str:
-    """The same for all the files of one numbered series."""
+    """A key that is equal for all the files of one numbered series."""
     return _SERIAL_NUMBER.sub(lambda found: found[1] or "#", without_hash(name).lower())
 
 
@@ -126,7 +126,7 @@ def split_name(name: object) -> str:
 
 
 def split_named_after(name: str) -> str:
-    """A split named after a file."""
+    """Make a valid split name from a file's name."""
     stem = re.sub(r"[^A-Za-z0-9]+", "_", name.partition(".")[0]).strip("_")[:56]
     return stem if stem and stem.lower() != "all" else "other"
 
@@ -163,9 +163,9 @@ def in_a_series(path: str) -> bool:
 
 
 def whole_series(names: Iterable[str]) -> tuple[set[str], set[str]]:
-    """The names that belong, with all that their `-of-N` promises, and those that are stale.
+    """Return the names that should be there, going by `-of-N`, and the names that are stale.
 
-    Where one prefix has several series, the fullest is taken for the real one.
+    If `a-0-of-2` and `a-0-of-8` both exist, the series with more files present is the real one.
     """
     belonging, numbered = set(), set()
     prefixes: dict[str, dict[tuple[str, str], list[str]]] = defaultdict(lambda: defaultdict(list))
