@@ -1,11 +1,11 @@
-"""Deflate streams, as TensorFlow can read them safely: exactly one to a file."""
+"""Compress and decompress. A file must hold one stream, as TensorFlow may drop a second."""
 
 import re
 from collections.abc import Iterable, Iterator
 
 from ..core.errors import CifarError
 
-# Each wrapping, by the window size that selects it.
+# zlib's `wbits` argument selects the header around the deflate data.
 GZIP, ZLIB, BARE = 31, 15, -15
 GZIP_START = b"\x1f\x8b\x08"
 
@@ -14,17 +14,18 @@ _MOST_AT_ONCE = 1 << 20
 
 
 class CutShort(CifarError):
-    """The data is sound as far as it goes."""
+    """The stream lacks its end, and has no other damage."""
 
 
-def wrapping(head: bytes) -> int | None:
+def wbits_of(head: bytes) -> int | None:
+    """Return GZIP or ZLIB if a file starts with that header."""
     if head.startswith(GZIP_START):
         return GZIP
     return ZLIB if re.match(rb"\x78[\x01\x5e\x9c\xda]", head) else None
 
 
 def compress(chunks: Iterable[bytes | memoryview]) -> Iterator[bytes]:
-    """As gzip, whose header has no time stamp and no name."""
+    """Write gzip, with no time stamp and no name in its header."""
     from isal import isal_zlib
 
     deflater = isal_zlib.compressobj(_LEVEL, wbits=GZIP)
@@ -32,11 +33,11 @@ def compress(chunks: Iterable[bytes | memoryview]) -> Iterator[bytes]:
     yield deflater.flush()
 
 
-def decompress(chunks: Iterable[bytes], window: int) -> Iterator[bytes]:
+def decompress(chunks: Iterable[bytes], wbits: int) -> Iterator[bytes]:
     from isal import isal_zlib
 
-    kind = {GZIP: "gzip", ZLIB: "ZLIB", BARE: "deflate"}[window]
-    inflater = isal_zlib.decompressobj(window)
+    kind = {GZIP: "gzip", ZLIB: "ZLIB", BARE: "deflate"}[wbits]
+    inflater = isal_zlib.decompressobj(wbits)
     for chunk in chunks:
         while not inflater.eof:
             try:

@@ -15,12 +15,12 @@ _MAX_LAYOUTS = 64
 
 
 def encode(block: Block) -> tuple[bytes | memoryview, Block]:
-    """The bytes that TensorFlow's writer gives, and the block with its pixels as they are there."""
+    """Return the bytes that TensorFlow's writer would give, and the block interleaved."""
     if all(labels.max() < WIDE for labels in block.labels.values()):
         records, written = _encode_alike(block)
         return records.reshape(-1).data, written
 
-    # Records with wide labels are longer: encode each kind apart, then restore the order.
+    # A label of 128 or more takes two bytes. Encode each layout apart, then restore the order.
     block = block.interleaved()
     is_wide = [labels >= WIDE for labels in block.labels.values()]
     kinds = np.packbits(is_wide, axis=0)[0]
@@ -47,7 +47,7 @@ def _encode_alike(block: Block) -> tuple[Bytes, Block]:
 
 
 class Decoder:
-    """Reads the records of one file, by their layouts wherever it can."""
+    """Decodes the records of one file. It learns their layouts, as protobuf is much slower."""
 
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
@@ -55,7 +55,7 @@ class Decoder:
         if schema.is_ours:
             usual = layouts.ours(tuple(schema.labels), frozenset())
             self._layouts[len(usual.model)].append(usual)
-        self._room = 0 if schema.encoded else _MAX_LAYOUTS
+        self._layouts_left = 0 if schema.encoded else _MAX_LAYOUTS
 
     def decode(self, records: Records) -> Block:
         return self._as_view(records) or self._by_layouts(records) or self._by_protobuf(records)
@@ -73,6 +73,7 @@ class Decoder:
         return Block.at(records.first, pixels, labels)
 
     def _by_layouts(self, records: Records) -> Block | None:
+        """Find the layout of the first undecoded record, and decode all that share it. Repeat."""
         buffer, count = records.buffer, len(records.starts)
         image_starts = np.zeros(count, np.intp)
         labels = {key: np.empty(count, np.uint8) for key in self._schema.labels}
@@ -90,14 +91,14 @@ class Decoder:
         return Block.at(records.first, framing.windows(buffer, IMAGE_BYTES)[image_starts], labels)
 
     def _layout_of(self, records: Records, index: int) -> Layout | None:
-        if not self._room:
+        if not self._layouts_left:
             return None
         payload = records.buffer[records.starts[index] :][: records.sizes[index]]
         known = self._layouts[len(payload)]
         for old in known:
             if (payload[old.fixed_offsets] & old.fixed_bits).tobytes() == old.expected.tobytes():
                 return old
-        self._room -= 1
+        self._layouts_left -= 1
         if new := layouts.learn(payload.tobytes(), self._schema.image, self._schema.labels):
             known.append(new)
         return new

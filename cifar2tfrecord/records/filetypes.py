@@ -27,7 +27,7 @@ TFRECORD = "a TFRecord file"
 ZIP = "a zip archive"
 OTHER_ARCHIVES = BZIP2, XZ, SEVEN_ZIP = "a bzip2 file", "an xz file", "a 7z archive"
 
-# A label and a few pixels can look like one of these.
+# A CIFAR row can start like one of these by chance.
 UNCERTAIN = (GZIP, JPEG, PICKLE, TEXT)
 
 _SIGNATURES = {
@@ -54,7 +54,7 @@ _SIGNATURES = {
 
 
 def identify(head: bytes) -> str | None:
-    """A compressed tar or TFRecord is called what it holds."""
+    """A compressed tar or TFRecord counts as a tar or a TFRecord, and not as gzip."""
     if framing.starts_with_header(head):
         return TFRECORD
     if _is_tar_header(head):
@@ -68,14 +68,14 @@ def identify(head: bytes) -> str | None:
 
 
 def _inflated(head: bytes) -> bytes:
-    window = compression.wrapping(head)
+    wbits = compression.wbits_of(head)
     try:
-        return zlib.decompressobj(window).decompress(head, 512) if window else b""
+        return zlib.decompressobj(wbits).decompress(head, 512) if wbits else b""
     except zlib.error:
         return b""
 
 
 def _is_tar_header(head: bytes) -> bool:
-    """The oldest tars have no signature, but every header has its own sum."""
+    """The oldest tars have no signature, but every header has a checksum."""
     stated = re.match(rb" *([0-7]{3,7})[ \0]", head[148:156])
     return bool(stated and int(stated[1], 8) == sum(head[:148] + b" " * 8 + head[156:512]))

@@ -20,13 +20,13 @@ FOOTER = 4
 MAX_PAYLOAD = 16 << 20
 
 Read = Callable[[int], bytes]
-"""Gives about that many bytes, and none only at the end."""
+"""Reads about that many bytes. It returns no bytes only at the end of the file."""
 
 _USUAL_RECORD = 3130
 
 
 class Records(NamedTuple):
-    """Consecutive whole records, as the places of their payloads in a buffer."""
+    """Consecutive whole records, as the offsets and sizes of their payloads in a buffer."""
 
     buffer: Bytes
     starts: Indices
@@ -40,7 +40,7 @@ class Records(NamedTuple):
         return self.first + len(self.starts)
 
     def between(self, start: int, stop: int | None) -> "Records":
-        """Those that have these numbers in their file."""
+        """Keep the records whose numbers in the file are from `start` to `stop`."""
         first = max(start, self.first)
         kept = slice(first - self.first, None if stop is None else stop - self.first)
         return Records(self.buffer, self.starts[kept], self.sizes[kept], first, self.offset)
@@ -105,7 +105,7 @@ def split(read: Read) -> Iterator[Records]:
 
 
 def damaged(records: Records) -> list[int]:
-    """Which records do not match their checksums."""
+    """The indices of the records that do not match their checksums."""
     view, ends = records.buffer.data, records.starts + records.sizes
     spans = zip(records.starts.tolist(), ends.tolist(), strict=True)
     found = _checksums([view[start:end] for start, end in spans])
@@ -119,7 +119,7 @@ def windows(buffer: Bytes, width: int) -> Bytes:
 
 
 def _edges(data: bytes) -> Indices:
-    """Where each whole record with a sound header starts, and where the last one ends."""
+    """Where each whole record with a valid header starts, and where the last one ends."""
     edges = _even_edges(data)
     more = []
     at = int(edges[-1])

@@ -12,7 +12,8 @@ import numpy as np
 
 from ..core.block import IMAGE, IMAGE_BYTES, Bytes, Indices
 
-WIDE = 128  # From here a varint takes two bytes. The first still equals the label; the second is 1.
+# From 128 to 255 a varint takes two bytes. The first still equals the label, and the second is 1.
+WIDE = 128
 
 BYTES, FLOATS, INTEGERS = 1, 2, 3  # the field numbers of a feature's kinds
 
@@ -26,8 +27,8 @@ class Layout(NamedTuple):
     model: Bytes  # the payload that it was learnt from
     image_at: int
     labels_at: dict[str, int]
-    fixed_offsets: Indices  # the places of all but the values
-    fixed_bits: Bytes  # at those places, the bits that every such payload shares with the model
+    fixed_offsets: Indices  # the bytes that are structure, and not a feature's value
+    fixed_bits: Bytes  # at those offsets, the bits that every such payload shares with the model
     expected: Bytes  # what those bits are
 
 
@@ -55,7 +56,7 @@ def learn(payload: bytes, image_key: str, label_keys: Mapping[str, str]) -> Layo
 
 @cache
 def ours(label_keys: tuple[str, ...], wide_keys: frozenset[str]) -> Layout:
-    """TensorFlow's deterministic serialization: keys in order, and integers packed."""
+    """The layout that we write. As in TensorFlow, keys are sorted and integers are packed."""
     entries = b""
     for key in sorted([IMAGE, *label_keys]):
         if key == IMAGE:
@@ -69,7 +70,7 @@ def ours(label_keys: tuple[str, ...], wide_keys: frozenset[str]) -> Layout:
 
 
 def values(payload: bytes) -> dict[str, Value]:
-    """Where each feature's value is, or nothing if the record is not of the plainest kind."""
+    """Find each feature's value. The result is empty if the record is encoded in an unusual way."""
     found = {}
     try:
         [(number, features)] = _fields(payload, slice(0, len(payload)))

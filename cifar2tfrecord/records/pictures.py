@@ -1,4 +1,4 @@
-"""PNG and JPEG pictures to pixels, with nothing lost on the way."""
+"""Decode PNG and JPEG pictures, and refuse those that are broken or would lose something."""
 
 import re
 import zlib
@@ -20,7 +20,7 @@ FaultAt = Callable[[int, str], CifarError]
 # What comes before and after the data in a 32x32 8-bit RGB PNG that has nothing else.
 _PLAIN_START = bytes.fromhex("89504e470d0a1a0a0000000d4948445200000020000000200802000000fc18eda3")
 _PLAIN_END = bytes.fromhex("0000000049454e44ae426082")
-_PLAIN_MOST = 4096
+_MAX_PLAIN_BYTES = 4096
 _SCANLINE = 1 + 96
 
 _CHANNELS_BY_COLOUR_TYPE = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
@@ -46,12 +46,14 @@ def decode(pictures: Sequence[bytes], fault_at: FaultAt) -> Bytes:
 
 
 def _scanlines(picture: bytes) -> bytes | None:
-    """The inflated data of a plain and sound PNG. Its own checksum covers every pixel."""
+    """Inflate a PNG of the plainest kind, or return None. zlib's checksum covers every pixel."""
     from isal import isal_zlib
 
     data = picture[len(_PLAIN_START) + 8 : -len(_PLAIN_END) - 4]
     start = _PLAIN_START + len(data).to_bytes(4, "big") + b"IDAT"
-    if len(data) > _PLAIN_MOST or not (picture.startswith(start) and picture.endswith(_PLAIN_END)):
+    if len(data) > _MAX_PLAIN_BYTES or not (
+        picture.startswith(start) and picture.endswith(_PLAIN_END)
+    ):
         return None
     try:
         lines = isal_zlib.decompress(data)
@@ -63,7 +65,7 @@ def _scanlines(picture: bytes) -> bytes | None:
 def _unfiltered(scanlines: list[bytes]) -> Bytes:
     """Opening a picture costs Pillow more than decoding it, so give it one tall picture.
 
-    A black line above each stands for the nothing that its filters expect there.
+    PNG's filters expect zeros above the first row, so each picture gets a black row above it.
     """
     from PIL import Image
 
@@ -76,7 +78,7 @@ def _decode_any(picture: bytes) -> bytes:
     from PIL import Image, UnidentifiedImageError
 
     if len(picture) > MAX_PICTURE_BYTES:
-        raise CifarError("the picture is larger than the limit of 1 MiB, and so hardly 32x32")
+        raise CifarError("the picture is larger than the limit of 1 MiB, expected 32x32 pixels")
     try:
         image = Image.open(BytesIO(picture), formats=("JPEG", "PNG"))
         if image.size != IMAGE_SHAPE[:2]:

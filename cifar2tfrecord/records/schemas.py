@@ -70,7 +70,7 @@ def our_schema(keys: Iterable[str]) -> Schema:
 
 
 def schema_of(payload: bytes) -> Schema:
-    """The schema of a record. An unknown one is taken for ours, so errors say what it lacks."""
+    """The schema of a record. If it is unknown, parsing it as ours will say what it lacks."""
     found = {key: (kind, payload[span]) for key, (kind, span) in layouts.values(payload).items()}
     if not found:
         found = _single_values(payload)

@@ -155,8 +155,8 @@ def _reader(stream: IO[bytes]) -> framing.Read:
     if kind not in (None, filetypes.TFRECORD, filetypes.GZIP):
         hint = "verify reads shards; inspect and convert read data in other forms"
         raise CifarError(f"is not a TFRecord file: it looks like {kind}", hint)
-    window = compression.wrapping(head)
-    if window is None:
+    wbits = compression.wbits_of(head)
+    if wbits is None:
         return stream.read
-    chunks = compression.decompress(iter(partial(stream.read, CHUNK_BYTES), b""), window)
+    chunks = compression.decompress(iter(partial(stream.read, CHUNK_BYTES), b""), wbits)
     return lambda _: next(chunks, b"")

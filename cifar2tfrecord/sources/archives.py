@@ -147,7 +147,7 @@ def _components(name: str) -> list[str]:
 def _read_tar(archive: Location, members: Members, scratch: Scratch) -> None:
     """A plain tar is read where it lies, and a gzipped one is inflated into the scratch file."""
     stream = scratch.enter_context(archive.open())
-    if compression.wrapping(archive.head(3)) != compression.GZIP:
+    if compression.wbits_of(archive.head(3)) != compression.GZIP:
         _read_members(stream, members, scratch, SharedFile(stream, archive.path))
         return
     opener: Any = igzip_threaded.open

@@ -16,7 +16,7 @@ Write = Callable[[Path, Chunks], None]
 
 _SYNC_THREADS = 4
 
-# How mounts say that they do not have an operation. 524 is the kernel's own ENOTSUPP.
+# Mounts give these errors for an operation that they lack. 524 is the kernel's own ENOTSUPP.
 UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, 524)
 
 LEASE_SECONDS = 15.0

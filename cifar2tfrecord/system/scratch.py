@@ -57,7 +57,7 @@ class Extent(NamedTuple):
 
 
 class Scratch(ExitStack):
-    """A source's open files and temporary space, which is in `folder` or the system's own."""
+    """Holds a source's open files, and a temporary file in `folder` or the system's own folder."""
 
     def __init__(self, folder: str | None = None) -> None:
         super().__init__()

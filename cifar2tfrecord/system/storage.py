@@ -1,4 +1,4 @@
-"""The few file operations that reading needs, so that an archive or a bucket can be the disk."""
+"""The few file operations that reading needs. Archives and remote file systems subclass them."""
 
 import operator
 import os
@@ -43,7 +43,7 @@ class Storage:
         return os.path.join(folder, name)
 
     def identity(self, path: str) -> str:
-        """The same for all the paths that lead to one file or folder."""
+        """A key that is equal for all the paths that lead to one file or folder."""
         return os.path.realpath(path)
 
     def inner_path(self, path: str) -> str:

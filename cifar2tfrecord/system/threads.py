@@ -26,7 +26,7 @@ THREADS = min(8, os.cpu_count() or 1)
 
 _JOBS_AHEAD = 4
 _RECORDS_PER_THREAD = 2_000
-_MIN_RECORDS_PER_PART = 100  # On smaller parts, threads spend more time in waiting for each other.
+_MIN_RECORDS_PER_PART = 100  # On smaller parts, one thread is faster than several.
 
 
 class ThreadPool:
@@ -65,7 +65,7 @@ class ThreadPool:
                     self._progress(self._done, self._total)
 
     def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
-        """Results in the order of the jobs. No thread outlives the call."""
+        """Return the results in the order of the jobs. No thread outlives the call."""
         if self._threads == 1:
             return [work(job) for job in jobs]
         executor = ThreadPoolExecutor(self._threads)
@@ -104,9 +104,9 @@ class ThreadPool:
 
 
 def prefetched(make: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
-    """The results in order, while another thread works on the next ones.
+    """Yield the results in order, while another thread works on the next ones.
 
-    After a fork that thread is gone, and at exit none can start. Then the caller's does the work.
+    After a fork that thread is gone, and at exit none can start. Then the caller's thread works.
     """
     executor, process = ThreadPoolExecutor(1), os.getpid()
     started: dict[int, Future[Result]] = {}
