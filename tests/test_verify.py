@@ -124,9 +124,9 @@ def test_a_changed_index_fails(source, out):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda text: text[:200], "is not a sound manifest"),
-        (lambda text: b"", "is not a sound manifest"),
-        (lambda text: b"[" * 100_000, "is not a sound manifest"),
+        (lambda text: text[:200], "is not a valid manifest"),
+        (lambda text: b"", "is not a valid manifest"),
+        (lambda text: b"[" * 100_000, "is not a valid manifest"),
         (lambda text: text + b" " * (16 << 20), "the limit of 16 MiB"),
         (lambda text: text.replace(b'format": 1', b'format": 3'), "has format 3"),
         (lambda text: text.replace(b'"train-', b'"../train-'), "not the name of one of our files"),

@@ -39,7 +39,7 @@ class Manifest(NamedTuple):
     class_names: ClassNames
     splits: dict[str, list[Entry]]
     sidecars: dict[str, str]  # digests by file name
-    unfinished: list[str]  # While files are being swapped: all that are ours, old and new.
+    unfinished: list[str]  # empty, except during a swap, when it has our old and new files
     choices: Choices
 
     def files(self) -> list[str]:
@@ -50,7 +50,7 @@ class Manifest(NamedTuple):
         return {entry.file: entry.xxh3_128 for entry in entries} | self.sidecars
 
     def same_data(self, other: "Manifest") -> bool:
-        """The sidecars follow from the rest, and what they say may grow between releases."""
+        """The sidecars' contents are not compared, as a later release may add to them."""
         same_records = self.splits == other.splits and self.class_names == other.class_names
         return same_records and self.sidecars.keys() == other.sidecars.keys()
 
@@ -89,11 +89,11 @@ def read(folder: str, storage: Storage = LOCAL) -> Manifest | None:
             return _parse(json.loads(b"".join(file.chunks())))
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
             hint = f"if cifar2tfrecord wrote this {NAME}, delete it and run convert again"
-            raise CifarError(f"is not a sound manifest: {error}", hint) from None
+            raise CifarError(f"is not a valid manifest: {error}", hint) from None
 
 
 def is_ours(file: Location) -> bool:
-    """Whether a file of that name starts as ours do, sound or not."""
+    """Whether a manifest.json starts as ours do. The rest of it may be damaged."""
     with errors_about(file.path):
         return _FORMAT_KEY.encode() in file.head(100)
 
@@ -150,7 +150,7 @@ class Digest:
         self._hasher = xxh3_128()
 
     def passing(self, chunk: Chunk) -> Chunk:
-        """Pass a chunk on, digesting it on the way."""
+        """Add a chunk to the digest, and return it for the next step."""
         self._hasher.update(chunk)
         self.size += len(chunk)
         return chunk

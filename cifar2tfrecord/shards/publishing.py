@@ -35,14 +35,15 @@ class Output:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        # A run that slept through its lease finds its own stage gone, and so can publish nothing.
+        # Each run has its own stage. If a frozen run loses its lock, the next one removes that
+        # stage, and so the frozen run can publish nothing when it wakes.
         self.stage = folder / f"{STAGE}-{os.urandom(4).hex()}"
         self.old_stages = [folder / name for name in os.listdir(folder) if name.startswith(STAGE)]
         self.manifest = manifests.read(str(folder))
         self.keeps_stage = False
 
     def finish_stopped_swap(self) -> bool:
-        """Whether there was one, and all of its files could be found."""
+        """Return True if a swap was stopped, and all of its files were found and put in place."""
         stopped = self.manifest or self._staged_manifest()
         if not stopped or (self.manifest and not self.manifest.unfinished):
             return False
@@ -50,11 +51,11 @@ class Output:
         for name, digest in stopped.digests().items():
             # A stage may hold a later run's half-written file of the same name.
             copies = (folder / name for folder in (self.folder, *self.old_stages))
-            sound = next((copy for copy in copies if _has_digest(copy, digest)), None)
-            if sound is None:
+            intact = next((copy for copy in copies if _has_digest(copy, digest)), None)
+            if intact is None:
                 return False
-            if sound != self.folder / name:
-                changed[name] = sound
+            if intact != self.folder / name:
+                changed[name] = intact
         finished = stopped._replace(unfinished=[])
         self._refuse_linked_folders({*stopped.files(), *stopped.unfinished})
         write_synced(self.stage / manifests.NAME, [finished.to_bytes()])
@@ -69,7 +70,7 @@ class Output:
                 shutil.rmtree(self.old_stages.pop())
 
     def publish(self, new: Manifest, keep_if_stopped: bool) -> None:
-        """`keep_if_stopped` leaves the stage after a signal, so that the next run can see it."""
+        """Swap the staged files in. With `keep_if_stopped`, a signal leaves the stage behind."""
         old, out, stage = self.manifest, self.folder, self.stage
         ours = {*old.files(), *old.unfinished} if old else set()
         self._refuse_foreign_files(new, ours | ({manifests.NAME} if old else set()))
@@ -113,7 +114,7 @@ class Output:
         self.manifest = new
 
     def _staged_manifest(self) -> Manifest | None:
-        """For a folder whose own manifest was deleted while it was unfinished."""
+        """Find the manifest of a stopped swap, if the user has deleted the one in the folder."""
         if not os.path.lexists(self.folder / manifests.NAME):
             for stage in self.old_stages:
                 if not (stage / _UNFINISHED_MANIFEST).exists():  # Its swap had begun.
@@ -176,17 +177,16 @@ def _has_digest(path: Path, digest: str) -> bool:
     if not path.is_file():
         return False
     chunks = Location(str(path)).chunks()
+    if path.name.endswith(".gz"):
+        chunks = compression.decompress(chunks, compression.GZIP)
     try:
-        is_gzip = path.suffix == ".gz"
-        return digest == digest_of(
-            compression.decompress(chunks, compression.GZIP) if is_gzip else chunks
-        )
+        return digest_of(chunks) == digest
     except CifarError:
         return False
 
 
 def _refuse_if_open(path: Path) -> None:
-    """Windows cannot replace an open file. Renaming it to itself asks, and changes nothing."""
+    """Windows cannot replace an open file. Renaming a file to itself is a harmless test of that."""
     try:
         os.rename(path, path)
     except FileNotFoundError:
@@ -198,11 +198,13 @@ def _refuse_if_open(path: Path) -> None:
 
 @contextmanager
 def postponed_signals() -> Iterator[None]:
+    """Handle Ctrl-C and the other signals that stop a program only after the block has ended."""
     arrived: list[int] = []
+    # Python lets only the main thread set handlers, and interrupts no other thread.
+    names = _STOPPING if threading.current_thread() is threading.main_thread() else ()
     try:
         with ExitStack() as handlers:
-            # Python lets only the main thread set handlers, and interrupts no other thread.
-            for name in _STOPPING if threading.current_thread() is threading.main_thread() else ():
+            for name in names:
                 number = getattr(signal, name, None)
                 if number and (handler := signal.getsignal(number)) is not None:
                     handlers.callback(signal.signal, number, handler)

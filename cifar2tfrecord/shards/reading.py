@@ -1,4 +1,4 @@
-"""One shard to blocks, with every check that the file and its manifest entry allow."""
+"""Read a shard as blocks, and check it against its own checksums and the manifest."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,7 +24,7 @@ FINISH = (
 
 
 class Shard(Part):
-    """A TFRecord file. One that should be there and is not fails when it is read."""
+    """A TFRecord file. If the file is missing, the error comes when it is read."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class Shard(Part):
         self.is_decoded = bool(schema and schema.encoded)
         self.seekable = self.is_decoded  # Skipping records costs little beside decoding them.
         if schema and not schema.encoded and schema.image != IMAGE:
-            self.planar = None  # The estimator has planes there, and tutorials have either.
+            self.planar = None  # Other writers store either planes or interleaved pixels.
 
     @cached_property
     def schema(self) -> Schema:
@@ -64,10 +64,10 @@ class Shard(Part):
     def read(
         self, start: int, stop: int | None, schema: Schema, on_fault: OnFault
     ) -> Iterator[Block]:
-        """`on_fault` takes damaged records. Reading the last record also checks the whole file."""
+        """Report damaged records to `on_fault`. After the last record, check the whole file."""
         stop = None if stop == self.records else stop
         digest, decoder = Digest(), Decoder(schema)
-        count, sound = 0, True
+        count, is_intact = 0, True
         with self._explained():
             for found in self.framed(digest if self.entry else None):
                 count = found.stop
@@ -78,14 +78,14 @@ class Shard(Part):
                 records = found.between(start, stop)
                 damaged = framing.damaged(records)
                 for index in damaged:
-                    sound = False
+                    is_intact = False
                     fault = records.fault(index, "the record's data does not match its checksum")
                     on_fault(self._located(fault))
                 if not damaged:
                     yield decoder.decode(records)
                 if stop is not None and count >= stop:
                     return
-            if sound:
+            if is_intact:
                 self._check_whole(count, digest)
                 self.records = count
 
@@ -99,7 +99,7 @@ class Shard(Part):
             raise CifarError("the file is empty" if self._exists else "the shard is missing")
         with self.file.open() as stream:
             read = _reader(stream)
-            found = framing.split((lambda size: digest.passing(read(size))) if digest else read)
+            found = framing.split(_digesting(read, digest) if digest else read)
             if (first := next(found, None)) is None:
                 raise CifarError("the file holds no records")
             yield first
@@ -146,7 +146,7 @@ def shards_of(manifest: Manifest, folder: str, storage: Storage) -> Iterator[tup
 
 
 def _reader(stream: IO[bytes]) -> framing.Read:
-    """Reads the file's bytes, decompressed if need be."""
+    """Return a function that reads the file's bytes, and decompresses them if need be."""
     head = stream.read(filetypes.HEAD_BYTES)
     stream.seek(0)
     if framing.starts_with_header(head):
@@ -160,3 +160,7 @@ def _reader(stream: IO[bytes]) -> framing.Read:
         return stream.read
     chunks = compression.decompress(iter(partial(stream.read, CHUNK_BYTES), b""), wbits)
     return lambda _: next(chunks, b"")
+
+
+def _digesting(read: framing.Read, digest: Digest) -> framing.Read:
+    return lambda size: digest.passing(read(size))

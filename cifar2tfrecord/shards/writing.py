@@ -30,7 +30,9 @@ class _Run(NamedTuple):
 
 
 class _Piece(NamedTuple):
-    file: str  # that it goes into
+    """A block of a part, or as much of it as goes into one file."""
+
+    file: str
     part: Part
     block: Block
 
@@ -44,7 +46,9 @@ class Writer(NamedTuple):
     on_written: Callable[[Part, Block], None]  # is called with each block, as it is in the shard
 
     def shards(self, subsets: Mapping[str, Subset], per_split: int) -> dict[str, list[Entry]]:
-        runs = [run for item in subsets.items() for run in _plan(*item, per_split, self.gzip)]
+        runs: list[_Run] = []
+        for split, subset in subsets.items():
+            runs += _runs(split, subset, per_split, self.gzip)
         splits: dict[str, list[Entry]] = {split: [] for split in subsets}
         for run, entries in zip(runs, self.pool.map(self._write_run, runs), strict=True):
             splits[run.split] += entries
@@ -103,7 +107,8 @@ class Writer(NamedTuple):
                 yield block.take(kept)
 
 
-def _plan(split: str, subset: Subset, shards: int, gzip: bool) -> Iterator[_Run]:
+def _runs(split: str, subset: Subset, shards: int, gzip: bool) -> Iterator[_Run]:
+    """Divide a split's records evenly among its shards, and the shards among the threads."""
     shards = min(shards, len(subset.indices))
     edges = even_edges(len(subset.indices), shards)
     for first, stop in pairwise(even_edges(shards, min(shards, THREADS))):
@@ -156,7 +161,7 @@ def tfds_files(
 
 
 def _payload_bytes(entry: Entry, stage: Path) -> int:
-    """From this TFDS decides whether to cache a split."""
+    """TFDS uses this size to decide whether to cache a split."""
     return (stage / entry.file).stat().st_size - entry.records * (framing.HEADER + framing.FOOTER)
 
 
