@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -30,9 +30,9 @@ from .existing_output import (
     command_of,
     explaining_lost_swap,
     finish_stopped_run,
+    marker_name,
     overwrite_needed,
     own_shards,
-    receipt,
     refuse_file_name,
     refuse_harm_in_place,
 )
@@ -69,6 +69,14 @@ class Conversion:
     resumed: bool = field(default=False, repr=False)
 
 
+class _Options(NamedTuple):
+    shards: int
+    validation: int
+    stratify: bool
+    gzip: bool
+    with_index: bool
+
+
 def convert(
     source: Source,
     out: AnyPath,
@@ -103,63 +111,81 @@ def convert(
     Raises:
         CifarError: If the data is bad or probably wrong. Nothing is published then.
     """
-    gzip = compression == "gzip"
+    options = _checked_options(shards, validation, stratify, compression, index)
+    refuse_file_name(local_path(out))
+    folder, inputs = Path(local_path(out)), inputs_of(source)
+    command = command_of(folder, inputs, [*options, given_names(class_names), pixels])
+    with writing_to(folder) as output:
+        if finish_stopped_run(output, command, inputs):
+            return _summary_of_folder(folder)
+        output.remove_old_stages()
+
+        old, stage = output.manifest, output.stage
+        opening = open_dataset(
+            inputs, pixels, allow, class_names, wanted="original", scratch_in=str(stage)
+        )
+        with explaining_lost_swap(old), opening as dataset:
+            new, data = _write_and_check(dataset, stage, options, progress)
+
+        if old and not old.same_data(new):
+            is_in_place = refuse_harm_in_place(folder, old, inputs, dataset, data.splits)
+            if not overwrite and is_in_place:
+                message = "would be written again from its own records, which are all kept"
+                raise CifarError(message, f"add {option('overwrite')} to go ahead", str(folder))
+            if not overwrite:
+                raise overwrite_needed(folder, old, new, inputs, options.validation)
+
+        # Some commands would change the records again if they were run on their own result.
+        own = own_shards(folder, old, dataset.all_parts())
+        only_once = bool(own and (validation or pixels or len(dataset.all_parts()) > len(own)))
+        (stage / marker_name(command, new, only_once)).touch()
+        output.publish(new, keep_if_stopped=only_once)
+        return _summary(folder, new, data, dataset)
+
+
+def _checked_options(
+    shards: int, validation: int, stratify: bool, compression: str | None, index: bool
+) -> _Options:
     shards = whole_number("shards", shards, 1, MAX_SHARDS)
     validation = whole_number("validation", validation)
     if compression not in (None, "none", "gzip"):
         raise CifarError(f"compression is {compression!r}, expected 'none' or 'gzip'")
-    if index and gzip:
+    if index and compression == "gzip":
         message = "an index holds byte offsets, and readers cannot seek to those in a gzip file"
         raise CifarError(message, f"leave out {option('index')} or {option('compression', 'gzip')}")
     if stratify and not validation:
         hint = f"say how many records to hold out with {option_name('validation')}"
         raise CifarError(f"{option('stratify')} has nothing to balance", hint)
+    return _Options(shards, validation, stratify, compression == "gzip", index)
 
-    refuse_file_name(local_path(out))
-    folder, inputs = Path(local_path(out)), inputs_of(source)
-    options = [shards, validation, stratify, gzip, index, given_names(class_names), pixels]
-    command = command_of(folder, inputs, options)
-    with writing_to(folder) as output:
-        if finish_stopped_run(output, command, inputs):
-            return _summary_of_folder(folder)
-        output.remove_old_stages()
-        old, stage = output.manifest, output.stage
 
-        opening = open_dataset(
-            inputs, pixels, allow, class_names, wanted="original", scratch_in=str(stage)
-        )
-        with explaining_lost_swap(old), opening as dataset, syncing_in_background() as write:
-            ThreadPool().count(dataset.all_parts())
-            subsets = hold_out(dataset, validation, stratify)
-            pool = ThreadPool(progress, sum(len(subset.indices) for subset in subsets.values()))
-            hasher = Hasher(dataset)
-            writer = Writer(dataset, stage, gzip, write, pool, hasher.add)
-            splits = writer.shards(subsets, shards)
+def _write_and_check(
+    dataset: Dataset, stage: Path, options: _Options, progress: Progress | None
+) -> tuple[Manifest, HashedDataset]:
+    """Each record is hashed as it is written, so the checks need no second read of the source."""
+    ThreadPool().count(dataset.all_parts())
+    subsets = hold_out(dataset, options.validation, options.stratify)
+    pool = ThreadPool(progress, sum(len(subset.indices) for subset in subsets.values()))
+    hasher = Hasher(dataset)
+    with syncing_in_background() as write:
+        writer = Writer(dataset, stage, options.gzip, write, pool, hasher.add)
+        splits = writer.shards(subsets, options.shards)
 
-            data = hasher.finish(dataset.splits)._replace(subsets=subsets)
-            refuse_faults(data, dataset.choices.allow)
-            names = dataset.all_classes(hashes.labels for hashes in data.splits.values())
-            extras = {} if gzip else tfds_files(names, splits, stage)
-            if index:
-                files = (entry.file for entries in splits.values() for entry in entries)
-                extras |= index_files(stage / file for file in files)
-            digests = writer.sidecars(extras)
-        new = Manifest(names, splits, digests, [], _choices_to_remember(dataset, stratify))
+        data = hasher.finish(dataset.splits)._replace(subsets=subsets)
+        refuse_faults(data, dataset.choices.allow)
 
-        kept = own_shards(folder, old, dataset.all_parts())
-        if old and not old.same_data(new):
-            in_place = refuse_harm_in_place(folder, old, inputs, dataset, data.splits)
-            if not overwrite:
-                raise overwrite_needed(folder, old, new, None if in_place else inputs, validation)
-        # Run again on its own result, such a command would change the records a second time.
-        only_once = bool(kept and (validation or pixels or len(dataset.all_parts()) > len(kept)))
-        (stage / receipt(command, new, only_once)).touch()
-        output.publish(new, keep_if_stopped=only_once)
-        return _summary(folder, new, data, dataset)
+        names = dataset.all_classes(hashes.labels for hashes in data.splits.values())
+        sidecars = {} if options.gzip else tfds_files(names, splits, stage)
+        if options.with_index:
+            files = (entry.file for entries in splits.values() for entry in entries)
+            sidecars |= index_files(stage / file for file in files)
+        digests = writer.sidecars(sidecars)
+    choices = _choices_to_remember(dataset, options.stratify)
+    return Manifest(names, splits, digests, unfinished=[], choices=choices), data
 
 
 def _choices_to_remember(source: Dataset, stratify: bool) -> Choices:
-    """What was chosen for shards among the source goes on holding for their records."""
+    """If the source has shards of ours, the new manifest keeps the choices that made them."""
     allowed = [name for part in source.all_parts() for name in part.choices.allow]
     if VALIDATION in source.splits:
         stratify = all(part.choices.stratify for part in source.parts(VALIDATION))

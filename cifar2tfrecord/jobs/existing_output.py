@@ -1,4 +1,4 @@
-"""What a conversion does about the set, whole or unfinished, that its output folder holds."""
+"""Protect the set that the output folder already holds, and finish it if it was stopped."""
 
 import os
 from collections import Counter
@@ -27,7 +27,7 @@ _DATA_SUFFIXES = (
 
 
 def refuse_file_name(out: str) -> None:
-    """A folder that exists, or a name that ends with a slash, leaves no doubt."""
+    """Refuse an output such as back.npz, unless it exists or its name ends with a slash."""
     if out.lower().endswith(_DATA_SUFFIXES) and not os.path.exists(out):
         raise CifarError(
             "is named like a data file, and convert writes a folder of TFRecord shards",
@@ -52,16 +52,22 @@ def refuse_harm_in_place(
     source: Dataset,
     splits: Mapping[str, HashedSplit],
 ) -> bool:
-    """If the folder is its own source, it must not lose or repeat records. Returns if it is."""
-    kept, real = own_shards(folder, old, source.all_parts()), folder.resolve()
-    was_given = any(real.is_relative_to(os.path.realpath(path)) for path in _paths(inputs))
-    homes = {os.path.dirname(part.name) for part in source.all_parts()}
-    if not kept and not (was_given and any(Path(h).resolve().is_relative_to(real) for h in homes)):
+    """Return whether the folder is its own source. If so, it must not lose or repeat records."""
+    kept = own_shards(folder, old, source.all_parts())
+    if not kept and not _holds_the_source(folder.resolve(), inputs, source):
         return False
     _refuse_lost_records(folder, old, kept, splits.values())
     if "copies" not in source.choices.allow:
         _refuse_repeated_records(kept, splits)
     return True
+
+
+def _holds_the_source(folder: Path, inputs: list[Input], source: Dataset) -> bool:
+    """Whether the user gave this folder or one above it, and some of the data was found in it."""
+    if not any(folder.is_relative_to(os.path.realpath(path)) for path in _paths(inputs)):
+        return False
+    parents = {os.path.dirname(part.name) for part in source.all_parts()}
+    return any(Path(parent).resolve().is_relative_to(folder) for parent in parents)
 
 
 def _paths(inputs: list[Input]) -> list[str]:
@@ -71,7 +77,7 @@ def _paths(inputs: list[Input]) -> list[str]:
 def _refuse_lost_records(
     folder: Path, old: Manifest, kept: set[str], new: Iterable[HashedSplit]
 ) -> None:
-    """Each record of the old shards must be in the `new` data. Those `kept` are its source."""
+    """The `kept` shards are in the source. The records of the others must come from elsewhere."""
     others = [
         shard for _, shard in shards_of(old, str(folder), LOCAL) if shard.file.name not in kept
     ]
@@ -104,10 +110,12 @@ def _refuse_lost_records(
 def _refuse_repeated_records(kept: set[str], splits: Mapping[str, HashedSplit]) -> None:
     """A command that adds a file to the folder's own shards would add it again on a second run."""
     for split, hashes in splits.items():
-        added = [
-            hashed for hashed in hashes.parts if os.path.basename(hashed.part.name) not in kept
-        ]
-        own = [n.fingerprints for n in hashes.parts if os.path.basename(n.part.name) in kept]
+        own, added = [], []
+        for hashed in hashes.parts:
+            if os.path.basename(hashed.part.name) in kept:
+                own.append(hashed.fingerprints)
+            else:
+                added.append(hashed)
         if added and own:
             fingerprints = np.concatenate([hashed.fingerprints for hashed in added])
             if np.isin(fingerprints, np.concatenate(own)).all():
@@ -121,12 +129,9 @@ def _refuse_repeated_records(kept: set[str], splits: Mapping[str, HashedSplit]) 
 
 
 def overwrite_needed(
-    folder: Path, old: Manifest, new: Manifest, inputs: list[Input] | None, held_out: int
+    folder: Path, old: Manifest, new: Manifest, inputs: list[Input], held_out: int
 ) -> CifarError:
-    """The refusal to replace `old` with what the `inputs` gave or, with None, with itself."""
-    if inputs is None:
-        message = "would be written again from its own records, which are all kept"
-        return CifarError(message, f"add {option('overwrite')} to go ahead", str(folder))
+    """The error says which splits would be deleted, and how to keep them."""
     splits = [
         f"{split} ({counted(sum(entry.records for entry in entries), 'record')})"
         for split, entries in old.splits.items()
@@ -146,7 +151,7 @@ def overwrite_needed(
 def _how_to_add(
     folder: Path, old: Manifest, new: Manifest, inputs: list[Input], held_out: int
 ) -> str:
-    """The old splits keep their number of shards, their compression and their index."""
+    """Give the commands that add the new splits, and keep the old ones' shards, gzip and index."""
     first = ""
     arguments = [
         f"{split}={path}" if split else path for split, path in inputs if isinstance(path, str)
@@ -194,31 +199,35 @@ def command_of(folder: Path, inputs: list[Input], options: list[object]) -> str 
     return ascii([[*sources], options])
 
 
-def receipt(command: str | None, result: Manifest, only_once: bool) -> str:
-    """The name of an empty file in the stage, which says what command made what result."""
+def marker_name(command: str | None, result: Manifest, only_once: bool) -> str:
+    """An empty file of this name in the stage tells a later run which command was stopped."""
     digest = digest_of([ascii([command, sorted(result.digests().items())]).encode()])
     return f"{digest}.once" if only_once else f"{digest}.receipt"
 
 
 def finish_stopped_run(output: Output, command: str | None, inputs: list[Input]) -> bool:
-    """Finish any swap that was stopped. Returns whether that is all that this command asks for."""
+    """Finish any swap that was stopped, and return whether this command has nothing more to do.
+
+    That is so if it is the stopped command, and it must not run twice or its source is gone.
+    """
     was_stopped = output.finish_stopped_swap()
     result = output.manifest
     if not (command and result and output.old_stages) or result.unfinished:
         return False
     left = {name for stage in output.old_stages for name in os.listdir(stage)}
-    if receipt(command, result, only_once=True) in left:
+    if marker_name(command, result, only_once=True) in left:
         return True
     exists = [os.path.exists(path) for path in _paths(inputs)]
-    if receipt(command, result, only_once=False) in left:
+    if marker_name(command, result, only_once=False) in left:
         return not all(exists)
-    has_no_receipt = not any(name.endswith((".once", ".receipt")) for name in left)  # as in 0.2.0
-    return was_stopped and has_no_receipt and not any(exists)
+    # Release 0.2.0 wrote no marker, so the stopped command is unknown.
+    has_no_marker = not any(name.endswith((".once", ".receipt")) for name in left)
+    return was_stopped and has_no_marker and not any(exists)
 
 
 @contextmanager
 def explaining_lost_swap(old: Manifest | None) -> Iterator[None]:
-    """Readers say to run the command again, which is no help once that has been tried."""
+    """The usual hint for an unfinished set is to convert again, which has now been tried."""
     try:
         yield
     except CifarError as error:
