@@ -1,6 +1,6 @@
 """Check shards: their records, their manifest, what they hold and, on request, their source."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -13,13 +13,13 @@ from ..core.arguments import CHECKS, Paths, PixelOrder, check_names
 from ..core.dataset import Ignored
 from ..core.errors import CifarError
 from ..core.messages import counted, listed, option, option_name, reading_option
-from ..sources.opening import Source, inputs_of, open_dataset, splits_and_paths
+from ..sources.opening import Input, Source, inputs_of, open_dataset, splits_and_paths
 from ..system.scratch import Scratch
 from ..system.threads import Progress, ThreadPool
 
-# `heading` speaks of a data set as a whole, and could be wrong about a piece of one.
+# `heading` needs the whole data set, as a few shards may well lack the last class.
 _CHECKS_OF_A_PIECE = ("blank", "scrambled", "copies", "overlap")
-# These see what only the source's own files show.
+# These depend on the source's files, and so can fail where the shards pass.
 _CHECKS_OF_A_SOURCE = ("damaged", "copies")
 
 _WITHOUT_MANIFEST = (
@@ -92,32 +92,48 @@ def verify(
     result = Verification()
     with Scratch() as scratch:
         sets = list(plan_sets(splits_and_paths(path), scratch, result.faults.append))
-        every = [images for plan, _ in sets for some in plan.splits.values() for images in some]
-        pool = ThreadPool.reading([images.part for images in every if images.is_chosen], progress)
+        shards = [i.part for plan, _ in sets for split in plan.chosen.values() for i in split]
+        pool = ThreadPool.reading(shards, progress)
         for plan, is_whole_folder in sets:
             scan = Scan(plan, is_whole_folder, pool)
             allowed = scan.dataset.choices.allowing(allow).allow
-            faults = scan.faults
-            checks = CHECKS if scan.is_whole(*scan.every_shard) else _CHECKS_OF_A_PIECE
-            faults += faults_in(scan.data, allowed, checks) if scan.data.splits else []
+            faults = [*scan.faults, *_failed_checks(scan, allowed)]
             result.unchecked += _unchecked(scan)
-            if source is not None:
-                reported = [*allowed, *(fault.check for fault in faults if fault.check)]
-                compared = _against(inputs, scan, pixels or scan.dataset.choices.pixels, reported)
-                if not compared.ok and not pixels and scan.dataset.choices.pixels:
-                    # That order was stated for the shards' own source, and this may be another.
-                    with suppress(CifarError):
-                        compared = _against(inputs, scan, None, reported) or compared
+            if inputs is not None:
+                # The source would fail the same checks as its shards, so those are not repeated.
+                skipped = [*allowed, *(fault.check for fault in faults if fault.check)]
+                compared = _compare(scan, inputs, pixels, skipped)
                 faults += compared.faults
                 result.unchecked += compared.unchecked
                 result.ignored = compared.ignored
             splits = list(_reports(scan, faults))
-            result.faults += faults + list(_unofficial(scan, splits) if official else ())
             result.splits += splits
+            result.faults += faults
+            if official:
+                result.faults += _unofficial(scan, splits)
     return result
 
 
-def _against(source: object, scan: Scan, pixels: str | None, allow: list[str]) -> Verification:
+def _failed_checks(scan: Scan, allowed: Collection[str]) -> Iterator[CifarError]:
+    if scan.data.splits:
+        checks = CHECKS if scan.is_whole(*scan.every_shard) else _CHECKS_OF_A_PIECE
+        yield from faults_in(scan.data, allowed, checks)
+
+
+def _compare(scan: Scan, source: list[Input], pixels: str | None, allow: list[str]) -> Verification:
+    """The manifest may remember a pixel order. That was for the original, which this may not be."""
+    remembered = scan.dataset.choices.pixels
+    result = _compare_in_order(scan, source, pixels or remembered, allow)
+    if not result.ok and remembered and not pixels:
+        with suppress(CifarError):
+            if (second := _compare_in_order(scan, source, None, allow)).ok:
+                return second
+    return result
+
+
+def _compare_in_order(
+    scan: Scan, source: list[Input], pixels: str | None, allow: list[str]
+) -> Verification:
     names = scan.dataset.class_names
     opening = open_dataset(source, pixels, wanted="original", suggested_names=names)
     with reading_option("source"), opening as original:
@@ -141,7 +157,7 @@ def _reports(scan: Scan, faults: list[CifarError]) -> Iterator[VerifiedSplit]:
 
 
 def _unofficial(scan: Scan, splits: list[VerifiedSplit]) -> Iterator[CifarError]:
-    """In the official order, the published SHA-256 digests have the last word."""
+    """Report unofficial splits. Those in the official order must have the published SHA-256."""
     official = {split.name: scan.data.splits[split.name] for split in splits if split.official}
     for split in splits:
         if split.ok and not split.official:
