@@ -105,7 +105,7 @@ class Batches:
             yield from map(self._loaded.element, *batch)
 
     def _arrays(self, epoch: int, spans: list[list[int]]) -> Iterator[tuple[Any, Any, Any]]:
-        """Another thread crops the next few batches, while this one makes floats of the last.
+        """Another thread crops the next few batches, while this one turns pixels into floats.
 
         Floats take four times the room, so they are made just before use, and stay in the cache.
         """

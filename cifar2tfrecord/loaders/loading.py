@@ -29,7 +29,7 @@ Statistics = tuple[NDArray[Any], NDArray[Any]]  # the mean and std of red, green
 MAX_CROP = 16
 
 Put = Callable[[int, Block], Block]
-"""Takes a block and the place of its first record in the split, and returns it interleaved."""
+"""Stores a block, given the index of its first record in the split. It returns it interleaved."""
 
 _CHECKS_OF_A_SOURCE = ("blank", "damaged", "scrambled", "copies")
 
@@ -41,20 +41,20 @@ class Scaling(NamedTuple):
     gain: Any = 1 / 255
 
     def apply(self, pixels: Any) -> Any:
-        """To float32 rows: a tensor, or an array in place. The two agree to the bit."""
+        """Scale a float32 tensor, or an array in place. Both give the same result, bit for bit."""
         pixels -= self.centre
         pixels *= self.gain
         return pixels
 
 
 def checked_statistics(statistics: Any) -> Statistics:
-    """From `(mean, std)` on [0, 1], each one number or three."""
+    """Accept `(mean, std)` on [0, 1], where each is one number or three."""
     try:
-        mean, std = (np.broadcast_to(np.asarray(some, float), 3) for some in statistics)
-        is_sound = all((mean >= 0) & (mean <= 1) & (std > 0) & (std <= 1))
+        mean, std = (np.broadcast_to(np.asarray(value, float), 3) for value in statistics)
+        is_valid = all((mean >= 0) & (mean <= 1) & (std > 0) & (std <= 1))
     except (TypeError, ValueError):
-        is_sound = False
-    if not is_sound:
+        is_valid = False
+    if not is_valid:
         hint = "give True, or (mean, std) of red, green and blue on [0, 1], with no std of 0"
         raise CifarError(f"cannot normalize with {statistics!r:.120}", hint)
     return mean, std
@@ -97,7 +97,7 @@ class Arguments(NamedTuple):
         return bool(self.shuffle or self.crop or self.flip)
 
     def sampling(self, draw_seed: Callable[[], int]) -> Sampling:
-        """Single records are made a block at a time."""
+        """Check the arguments. With no `batch_size`, we make batches and serve their records."""
         is_batched = self.batch_size is not None
         size = whole_number("batch_size", self.batch_size, 1) if is_batched else BLOCK_RECORDS
         if isinstance(self.crop, bool) and self.crop:
@@ -244,7 +244,7 @@ def count_records(dataset: Dataset, split: str) -> int:
 
 
 def read_split(dataset: Dataset, split: str, label: str, put: Put) -> Bytes:
-    """Hands out the blocks from several threads, and returns the labels."""
+    """Check the split, give each block to `put` from several threads, and return the labels."""
     parts = dataset.parts(split)
     one_of("label", label, parts[0].keys)
     labels = np.empty(count_records(dataset, split), np.uint8)
@@ -266,7 +266,7 @@ def read_split(dataset: Dataset, split: str, label: str, put: Put) -> Bytes:
 
 
 def _checks_for(parts: list[Part], dataset: Dataset) -> tuple[str, ...]:
-    """Shards that are already written always load, though not twice."""
+    """Shards in our format are checked only for copies, and only if they are of several sets."""
     is_reordered = not dataset.planar.isdisjoint(parts)
     if is_reordered or not all(isinstance(part, Shard) and part.schema.is_ours for part in parts):
         return _CHECKS_OF_A_SOURCE

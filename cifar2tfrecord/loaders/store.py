@@ -1,8 +1,8 @@
-"""A split's pixels, laid out so that a crop is one copy and a flip is none.
+"""Hold a split's pixels so that a cropped and flipped image costs one copy.
 
-Seen as one run of bytes, an image moved by some rows and columns is just the 3,072 bytes from
-another offset. What that brings in from beyond the image's edges is then masked to black. For
-flips, a mirrored copy of every image follows the originals.
+The images lie end to end. To shift one by a few rows and columns, copy 3,072 bytes from a nearby
+offset, and mask to black the bytes that came from beyond its edges. To flip one, read it from a
+second, mirrored copy of all the images.
 """
 
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ _FIRST_CHANNEL = np.tile(np.array([255, 0, 0], np.uint8), 1024)
 
 
 class Layout(NamedTuple):
-    """Where each image is among the rows, and each byte in its row."""
+    """Which row holds each image, and how the bytes of a row are ordered."""
 
     records: int
     flip: bool
@@ -35,7 +35,7 @@ class Layout(NamedTuple):
 
     @property
     def rows(self) -> int:
-        """The spare rows at both ends are what a crop of the first or last image reaches into."""
+        """There is a spare row at each end, as a crop can read beyond the first or last image."""
         return 2 + self.records * (1 + self.flip)
 
     def row_of(self, record: Any, mirrored: Any) -> Any:
@@ -77,7 +77,7 @@ class Store:
         self._memory = memory[-memory.ctypes.data % _ALIGNMENT :][:size].reshape(-1, IMAGE_BYTES)
 
     def put(self, at: int, block: Block) -> Block:
-        """Returns the block interleaved."""
+        """Store a block from record `at` on, and return it interleaved."""
         layout = self._layout
         with self._filling(layout.row_of(at, 0), block.records) as rows:
             if layout.channels_first:
@@ -107,7 +107,7 @@ class Store:
             return
         rows = np.empty((count, IMAGE_BYTES), np.uint8)
         yield rows
-        # Through the map, a full disk would be a crash and not an error.
+        # A write to the memory map would crash on a full disk, where this raises an error.
         self._file.write_at(row * IMAGE_BYTES, rows.data)
 
 

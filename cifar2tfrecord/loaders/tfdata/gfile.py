@@ -1,4 +1,4 @@
-"""Read from whatever tf.io.gfile opens."""
+"""Read from any address that tf.io.gfile opens."""
 
 import io
 from collections.abc import Iterator
@@ -13,21 +13,21 @@ from ...system.storage import Storage
 
 class GFileStorage(Storage):
     def is_folder(self, path: str) -> bool:
-        with _ours(path):
+        with _as_cifar_errors(path):
             return bool(tf.io.gfile.isdir(path))
 
     def is_file(self, path: str) -> bool:
-        with _ours(path):
+        with _as_cifar_errors(path):
             return tf.io.gfile.exists(path) and not tf.io.gfile.isdir(path)
 
     def listing(self, folder: str) -> tuple[list[str], list[str]]:
-        with _ours(folder):
+        with _as_cifar_errors(folder):
             names = [name.rstrip("/") for name in tf.io.gfile.listdir(folder)]
         subfolders = [name for name in names if self.is_folder(self.join(folder, name))]
         return subfolders, sorted(set(names).difference(subfolders))
 
     def size(self, path: str) -> int:
-        with _ours(path):
+        with _as_cifar_errors(path):
             return int(tf.io.gfile.stat(path).length)
 
     def open(self, path: str) -> IO[bytes]:
@@ -55,19 +55,19 @@ class _Stream(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = 0) -> int:
-        with _ours(self._path):
+        with _as_cifar_errors(self._path):
             self._file.seek(offset, whence)
             return int(self._file.tell())
 
     def readinto(self, buffer: Any) -> int:
-        with _ours(self._path):
+        with _as_cifar_errors(self._path):
             data = self._file.read(len(buffer))
         buffer[: len(data)] = data
         return len(data)
 
 
 @contextmanager
-def _ours(path: str) -> Iterator[None]:
+def _as_cifar_errors(path: str) -> Iterator[None]:
     try:
         yield
     except tf.errors.UnimplementedError as error:

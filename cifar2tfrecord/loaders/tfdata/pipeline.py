@@ -1,4 +1,4 @@
-"""The sampler and the store as a tf.data dataset, made of TensorFlow's own operations alone."""
+"""Serve the store as a tf.data dataset. It calls no Python, so it can be sent to other workers."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -38,14 +38,13 @@ def build(arguments: Arguments) -> tf.data.Dataset:
         if is_traced and "ps" in jobs:
             message = "load_dataset cannot run inside the dataset_fn of ParameterServerStrategy"
             raise CifarError(message, f"call it outside and pass its dataset, or {_STREAM}")
-        # Such workers each build the same global batch, and keep a slice of it.
+        # Under MultiWorkerMirroredStrategy, each worker builds the whole batch and keeps a slice.
         is_shared = arguments.part is None and "ps" not in jobs and bool(jobs - {None, "localhost"})
         keep_positions = is_shared and arguments.batch_size is not None
         default_seed = None
         if arguments.is_random and arguments.seed is None:
-            default_seed = (
-                _load_number(arguments) if is_shared and not keep_positions else _global_seed()
-            )
+            must_agree = is_shared and not keep_positions
+            default_seed = _load_number(arguments) if must_agree else _global_seed()
         sampling = arguments.sampling(lambda: default_seed or 0)
         loaded = LoadedSplit(arguments, with_names=arguments.one_hot, remote=GFileStorage())
         sampler = Sampler(len(loaded.index), sampling, keep_positions)
@@ -54,15 +53,19 @@ def build(arguments: Arguments) -> tf.data.Dataset:
         if arguments.batch_size is None:
             dataset = dataset.unbatch().take(sampler.spans[-1, 1])
 
-        options = tf.data.Options()
-        options.autotune.enabled = False  # It has nothing to tune here, and delays every pass.
-        policies = tf.data.experimental.AutoShardPolicy
-        policy = policies.DATA if arguments.part is None else policies.OFF
-        options.experimental_distribute.auto_shard_policy = policy
-        if loaded.rows.nbytes > MAX_BYTES_IN_A_GRAPH:  # Their iterator need not be in a checkpoint.
-            ignore = tf.data.experimental.ExternalStatePolicy.IGNORE
-            options.experimental_external_state_policy = ignore
-        return dataset.with_options(options)
+        return dataset.with_options(_options(arguments, loaded))
+
+
+def _options(arguments: Arguments, loaded: LoadedSplit) -> tf.data.Options:
+    options = tf.data.Options()
+    options.autotune.enabled = False  # It has nothing to tune here, and delays every pass.
+    policies = tf.data.experimental.AutoShardPolicy
+    policy = policies.DATA if arguments.part is None else policies.OFF
+    options.experimental_distribute.auto_shard_policy = policy
+    if loaded.rows.nbytes > MAX_BYTES_IN_A_GRAPH:
+        # So many rows are read through an iterator, which a checkpoint does not need to save.
+        options.experimental_external_state_policy = tf.data.experimental.ExternalStatePolicy.IGNORE
+    return options
 
 
 def _global_seed() -> int | None:
@@ -83,21 +86,24 @@ def _load_number(arguments: Arguments) -> int:
 def _batches(
     arguments: Arguments, loaded: LoadedSplit, sampler: Sampler, is_seeded: bool
 ) -> tf.data.Dataset:
-    """Every step has a static shape until the last moment, so tf.data knows the length."""
+    """Draw the whole epoch at the first step of a pass, and take one row of it at each step.
+
+    A short batch is padded in that table, so that all the rows have one shape.
+    """
     starts, stops = (sampler.spans if len(sampler) else np.array([[0, 1]], np.int64)).T
     steps = len(starts)
     width = int(np.max(stops - starts)) if len(sampler) else sampler.sampling.batch_size
-    places = tf.constant(np.minimum(starts[:, None] + np.arange(width), stops[:, None] - 1))
+    positions = tf.constant(np.minimum(starts[:, None] + np.arange(width), stops[:, None] - 1))
     sizes, gather = tf.constant(stops - starts), _Gather(loaded, sampler.sampling.crop)
     is_even = arguments.batch_size is None or sampler.sampling.drop_remainder
 
     def draw_epoch(tokens: tf.Tensor) -> tf.Tensor:
         passes = pass_number(tokens, steps, is_seeded and arguments.is_random)
         draw = sampler.draw(loaded.initial_epoch + passes, tf, _captured)
-        chosen, window, mirrored = (tf.gather(some, places) for some in draw)
+        chosen, window, mirrored = (tf.gather(values, positions) for values in draw)
         stored, labels, index = (
-            tf.gather(_captured(some), chosen)
-            for some in (loaded.stored, loaded.labels, loaded.index)
+            tf.gather(_captured(values), chosen)
+            for values in (loaded.stored, loaded.labels, loaded.index)
         )
         return tf.stack([loaded.layout.row_of(stored, mirrored), window, labels, index], axis=1)
 
@@ -173,15 +179,15 @@ def _rows_reader(rows: Bytes) -> Callable[[], tf.Tensor]:
     """A function that gives the store's rows inside the pipeline, without ever copying them."""
     tensor = tf.experimental.dlpack.from_dlpack(rows.__dlpack__())
     # tf.data copies the tensors of a pipeline that it optimizes, so this one is kept apart.
-    as_it_is = tf.data.Options()
-    as_it_is.autotune.enabled = False
-    as_it_is.experimental_optimization.apply_default_optimizations = False
+    unoptimized = tf.data.Options()
+    unoptimized.autotune.enabled = False
+    unoptimized.experimental_optimization.apply_default_optimizations = False
     holder = tf.data.Dataset.from_tensors(tensor)
     if rows.nbytes <= MAX_BYTES_IN_A_GRAPH:
-        holder = holder.with_options(as_it_is)
+        holder = holder.with_options(unoptimized)
         return lambda: tf.data.experimental.at(holder, 0)
-    # An iterator stays behind when a graph is sent. The error there shows the operation's name.
-    iterator = iter(holder.repeat().with_options(as_it_is))
+    # An iterator cannot be sent to another process. The error that results shows the name below.
+    iterator = iter(holder.repeat().with_options(unoptimized))
 
     def read() -> tf.Tensor:
         with tf.name_scope("too_large_to_send__stream_the_shards_with_read_and_decode"):
