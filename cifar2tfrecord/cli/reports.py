@@ -7,7 +7,8 @@ import re
 import shutil
 import sys
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from math import ceil
 from typing import TYPE_CHECKING
 
 from ..core.messages import counted, listed, printable, quoted
@@ -91,7 +92,10 @@ def inspection(result: Inspection) -> Iterator[str]:
         for name, split in result.splits.items()
     )
     files = {name: split.files for name, split in result.splits.items()}
-    yield from _origins(result, files) if result.kind == "source" else _ignored(result.ignored)
+    if result.kind == "source":
+        yield from _origins(result, files)
+    else:
+        yield from _ignored(result.ignored)
     for key, names in result.class_names.items():
         yield from ("", f"Records by {key} ({', '.join(result.splits)})")
         yield from _chart(names, [split.class_counts[key] for split in result.splits.values()])
@@ -120,7 +124,7 @@ def _origins(result: Conversion | Inspection, sources: dict[str, list[str]]) -> 
         if split.label_sources != sources[name]:
             rows.append(["", f"labels from {listed(split.label_sources, _MAX_LISTED)}"])
     yield "Made from"
-    yield from _table(iter(rows))
+    yield from _table(rows)
     if names_from := split.class_name_sources:  # They are the same for every split.
         yield f"Class names from {listed(names_from)}"
     yield from _ignored(result.ignored)
@@ -149,31 +153,32 @@ def _duplicates(found: Duplicates) -> str:
 def _chart(names: list[str], counts_by_split: list[list[int]]) -> Iterator[str]:
     """A bar for each class's total. Many classes stand in columns."""
     counts = list(zip(*counts_by_split, strict=True))
-    longest, most = 24 if len(names) <= 20 else 8, max(map(sum, counts))
+    has_few_classes = len(names) <= 20
+    longest = 24 if has_few_classes else 8
+    most = max(map(sum, counts))
     mark = "▇" if str(sys.stdout.encoding).lower().startswith("utf") else "#"
-    lines = list(
-        _table(
-            [_shortened(name), *(f"{n:,}" for n in row), mark * -(-sum(row) * longest // most)]
-            for name, row in zip(names, counts, strict=True)
-        )
-    )
+    rows = []
+    for name, row in zip(names, counts, strict=True):
+        bar = mark * ceil(sum(row) * longest / most)
+        rows.append([_shortened(name), *(f"{count:,}" for count in row), bar])
+    lines = list(_table(rows))
     width = max(map(_width, lines))
-    columns = 1 if len(names) <= 20 else max(1, shutil.get_terminal_size().columns // width)
-    height = -(-len(lines) // columns)
-    for row in range(height):
-        yield "".join(_padded(line, width) for line in lines[row::height]).rstrip()
+    columns = 1 if has_few_classes else max(1, shutil.get_terminal_size().columns // width)
+    height = ceil(len(lines) / columns)
+    for first in range(height):
+        yield "".join(_padded(line, width) for line in lines[first::height]).rstrip()
 
 
-def _table(rows: Iterator[Sequence[str]]) -> Iterator[str]:
+def _table(rows: Iterable[Sequence[str]]) -> Iterator[str]:
     """Indented columns. Numbers are aligned to the right, except in the first column."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        yield "".join(
-            "  "
-            + (cell.rjust(width) if column and _AMOUNT.fullmatch(cell) else _padded(cell, width))
-            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
+        line = ""
+        for column, (cell, width) in enumerate(zip(row, widths, strict=True)):
+            is_number = column > 0 and _AMOUNT.fullmatch(cell)
+            line += "  " + (cell.rjust(width) if is_number else _padded(cell, width))
+        yield line.rstrip()
 
 
 def _width(text: str) -> int:
@@ -189,10 +194,9 @@ def _shortened(name: str) -> str:
 
 
 def _classes(class_names: dict[str, list[str]]) -> str:
-    coarse = (
-        f" ({len(class_names['coarse_label'])} coarse)" if "coarse_label" in class_names else ""
-    )
-    return counted(len(class_names["label"]), "class") + coarse
+    classes = counted(len(class_names["label"]), "class")
+    coarse = class_names.get("coarse_label")
+    return f"{classes} ({len(coarse)} coarse)" if coarse else classes
 
 
 def _size(size: int) -> str:

@@ -20,7 +20,7 @@ Command = Callable[..., Any]
 
 
 class Commands(click.Group):
-    """With --json, a usage error is one document too."""
+    """With --json, a usage error is printed as a JSON document too."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["json"] = "--json" in args
@@ -103,7 +103,7 @@ def _show_faults(faults: list[CifarError]) -> None:
         lines.append(f"{counted(len(faults) - MAX_FAULTS_SHOWN, 'more fault')}; --json lists all")
     for hint in dict.fromkeys(fault.hint for fault in faults if fault.hint):
         lines += f"Hint: {hint}".split("\n")
-    with suppress(OSError):  # Nobody is reading errors, which is no reason to withhold the result.
+    with suppress(OSError):  # If stderr is closed, the result should still be printed.
         for line in lines:
             click.echo(printable(line), err=True)
 
