@@ -177,9 +177,9 @@ def test_a_proxy_is_used(host, out, monkeypatch):
 
 
 def test_bad_arguments_are_refused(host, out):
-    with refused("there is cifar10, cifar100"):
+    with refused("choose from cifar10, cifar100"):
         download("mnist", out)
-    with refused("there is binary, python"):
+    with refused("choose from binary, python"):
         download("cifar10", out, edition="matlab")
     with refused("not an http"):
         download("cifar10", out, url=out.as_uri())

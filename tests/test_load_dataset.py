@@ -338,8 +338,8 @@ def test_str_path_and_files_are_accepted(converted):
 
 def test_mistakes_raise_at_once_and_list_what_exists(converted):
     for path, options, message in (
-        (converted, {"split": "trian"}, "there is train, test"),
-        (converted, {"label": "fine"}, "there is label"),
+        (converted, {"split": "trian"}, "choose from train, test"),
+        (converted, {"label": "fine"}, "choose from label"),
         (converted, {"part": (2, 2)}, "expected"),
         (converted, {"batch_size": 0}, "at least 1"),
         (converted, {"batch_size": 128.0}, "a whole number"),

@@ -131,7 +131,7 @@ def test_no_code_runs(tmp_path, out):
         (pickle.dumps(BATCH | {"labels": [1, -1, 2]}), "record 1: label is -1"),
         (pickle.dumps(BATCH | {"labels": [1, 2, 256]}), "record 2: label is 256"),
         (pickle.dumps({"x": 1}), "holds no images with labels"),
-        (pickle.dumps([1]), "no dictionary"),
+        (pickle.dumps([1]), "not hold a dictionary"),
         (pickle.dumps(BATCH)[:-5], "damaged or cut short"),
         (pickle.dumps(BATCH) * 2, "more data follows"),
         (

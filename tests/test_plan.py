@@ -375,7 +375,7 @@ def test_class_names_that_lack_a_folder_are_refused(saved, out):
 
 
 def test_class_names_cannot_reorder_a_sources_own(converted, tmp_path):
-    with refused("calls class 0 'class 0', and class_names makes that 9"):
+    with refused("has 'class 0' as class 0, and class_names has it as 9"):
         convert(converted, tmp_path / "new", class_names=samples.names()[::-1])
 
 
@@ -394,7 +394,7 @@ def test_a_names_file_beside_class_folders_numbers_them(saved):
 
 def test_class_folders_and_numbered_labels_need_names(saved, out):
     folder = saved(classes("train/bird", "train/cat") | {"test_batch.bin": rows(C)})
-    with refused("nothing says which is which label(?s:.*)class_names="):
+    with refused("nothing says which folder has which number(?s:.*)class_names="):
         convert(folder, out)
     convert(folder, out, class_names=OFFICIAL)
     assert load_arrays(out)[1].tolist() == [2, 3]

@@ -104,7 +104,7 @@ def _pixels(dataset: Dataset, part: Part, record: int) -> Bytes:
 def _describe(found: Bytes, wanted: Bytes) -> tuple[str, str | None]:
     if np.array_equal(found.reshape(3, -1).T, wanted.reshape(-1, 3)):
         message = "pixels are stored as planes (3, 32, 32), which read_and_decode would scramble"
-        return message, f"convert them with {option('pixels', 'planes')} to mend them"
+        return message, f"convert them with {option('pixels', 'planes')} to repair them"
     found, wanted = found.reshape(IMAGE_SHAPE), wanted.reshape(IMAGE_SHAPE)
     row, column, _ = np.argwhere(found != wanted)[0]
     here, there = found[row, column].tolist(), wanted[row, column].tolist()

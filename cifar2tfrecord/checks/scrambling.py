@@ -48,7 +48,7 @@ def _better_in_another_order(data: HashedDataset) -> Iterator[_Finding]:
 
 
 def _worse_in_the_given_order(data: HashedDataset) -> list[_Finding]:
-    """An order that fits some files may not fit others, which are too noisy for the usual test."""
+    """Find files that the stated order harms, even if they are too noisy for the usual test."""
     reordered = [hashed for hashed in data.parts if hashed.is_reordered]
     findings = []
     for hashed in reordered:

@@ -36,7 +36,8 @@ def whole_number(name: str, value: Any, least: int | None = 0, most: int | None 
 
 def one_of(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
-        raise CifarError(f"no {name} is called {value!r:.40}; there is {listed([*choices], 24)}")
+        message = f"there is no {name} called {value!r:.40}; choose from {listed([*choices], 24)}"
+        raise CifarError(message)
     return value
 
 

@@ -130,7 +130,7 @@ def convert(
         if old and not old.same_data(new):
             is_in_place = refuse_harm_in_place(folder, old, inputs, dataset, data.splits)
             if not overwrite and is_in_place:
-                message = "would be written again from its own records, which are all kept"
+                message = "is its own source, and would be written again with all of its records"
                 raise CifarError(message, f"add {option('overwrite')} to go ahead", str(folder))
             if not overwrite:
                 raise overwrite_needed(folder, old, new, inputs, options.validation)

@@ -149,7 +149,7 @@ def _complete(partial: Path, url: str, sha256: str, progress: Progress | None) -
 
 
 def _is_cut_short(path: Path) -> bool:
-    """Whether the file is a sound gzip stream that lacks its end."""
+    """Whether the file is a gzip stream that lacks its end, and has no other damage."""
     try:
         for _ in compression.decompress(Location(str(path)).chunks(), compression.GZIP):
             pass

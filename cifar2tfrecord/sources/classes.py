@@ -169,7 +169,7 @@ def _agreed_names(own: Sequence[Names], given: list[str] | None) -> Names | None
             for at, name in enumerate(found.names):
                 if name in given and given.index(name) != at:
                     raise CifarError(
-                        f"calls class {at} {name!r}, and {GIVEN} makes that {given.index(name)}",
+                        f"has {name!r} as class {at}, and {GIVEN} has it as {given.index(name)}",
                         f"{GIVEN} does not renumber labels: give the names in the source's order",
                         found.origin,
                     )
@@ -207,7 +207,10 @@ def _number_folders(
     if lacking:
         place = next(part for part in pictures if lacking[0] in part.folder_names[key]).name
         if numbered and (names is None or are_numbers(names.names)):
-            message = f"has class folders, and nothing says which is which label of {numbered.name}"
+            message = (
+                f"has class folders, {numbered.name} has numbered labels, and nothing says which "
+                "folder has which number"
+            )
             raise CifarError(message, f"name the classes in order, {_how_to_name()}", place)
         assert names
         message = f"has the class folders {listed(lacking, 12)}, which {names.origin} lacks"

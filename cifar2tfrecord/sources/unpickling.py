@@ -56,11 +56,11 @@ def load(file: Location) -> dict[str, Any]:
             raise
         except Exception as error:  # A damaged pickle can fail in any way.
             if "unhashable" in str(error):
-                raise CifarError("the pickle has tuples as keys, as no batch does") from None
+                raise CifarError("the pickle has tuples as keys, expected strings") from None
             raise CifarError("the pickle is damaged or cut short", REFETCH) from error
         if not isinstance(content, dict):
             raise CifarError(
-                "the pickle holds no dictionary, as CIFAR's do",
+                "the pickle does not hold a dictionary",
                 'save it as {"data": images, "labels": labels}',
             )
         if stream.read(1):

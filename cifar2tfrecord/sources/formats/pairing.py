@@ -135,7 +135,8 @@ def pair_in_file(arrays: Sequence[NamedArray], file: Location, folder: Folder) -
         yield _explain_file(contents, arrays, file, folder)
         return
     if any(array.name == "split" and array.array.shape for array in arrays):
-        raise CifarError("has an array called split", f"divide it by that, and {READ_IT_IN_PYTHON}")
+        message = "has an array called split, so its records may belong to several splits"
+        raise CifarError(message, f"to separate them, {READ_IT_IN_PYTHON} with a mapping of splits")
     by_file = {array.file: array for array in arrays}
     for content in contents:
         named = by_file[content.file]

@@ -268,4 +268,4 @@ def _content(storage: Storage, path: str) -> bytes:
 
 
 def _fault_at(paths: list[str], index: int, message: str) -> CifarError:
-    return CifarError(message, "mend it, or move it out of the folder", paths[index])
+    return CifarError(message, "repair it, or move it out of the folder", paths[index])

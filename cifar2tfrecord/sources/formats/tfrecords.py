@@ -43,7 +43,7 @@ def find(
 
 def _listed(manifest: Manifest, named: set[str], folder: Folder) -> Iterator[Content]:
     origin = folder.file(manifests.NAME).path
-    class_names = {key: Names(some, origin) for key, some in manifest.class_names.items()}
+    class_names = {key: Names(names, origin) for key, names in manifest.class_names.items()}
     for split, shard in shards_of(manifest, folder.path, folder.storage):
         yield Images(shard, shard.file, folder, split=split, class_names=class_names)
     unlisted = {*named, *filter(is_shard_like, folder.names)}.difference(manifest.files())
