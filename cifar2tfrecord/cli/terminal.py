@@ -54,6 +54,7 @@ def reporting(
         def run(quiet: bool, as_json: bool, **options: Any) -> None:
             result = None
             try:
+                _import_numpy()
                 bar = _progress_bar(not quiet and sys.stderr.isatty(), unit)
                 with typed_as(_command_line()), bar as progress:
                     result = command(progress=progress, **options)
@@ -76,6 +77,14 @@ def reporting(
         return run
 
     return decorate
+
+
+def _import_numpy() -> None:
+    """Every command needs it. From deep inside our own imports, it can take 10 ms longer.
+
+    At some depths, CPython allocates and frees a chunk of its frame stack on every call.
+    """
+    import numpy  # noqa: F401
 
 
 def _command_line() -> CommandLine:
