@@ -23,6 +23,7 @@ MAX_ROWS_PER_BYTE = 10
 
 _PICTURE_COLUMNS = ("img", "image")
 _LABEL_COLUMNS = {LABEL: ("fine_label", "label", "labels"), COARSE_LABEL: ("coarse_label",)}
+_COLUMNS_HINT = "put PNG or JPEG bytes in img or image, and the labels in label or fine_label"
 
 
 class Parquet(LabelledPart):
@@ -89,12 +90,11 @@ def _content(file: Location, folder: Folder) -> Content:
         if not column or LABEL not in labels:
             found = listed([f"{field.name} ({field.type!s:.40})" for field in schema])
             why = Why.UNUSABLE if re.search("binary|list", str(schema.types)) else Why.OTHER
-            hint = (
-                "pictures are PNG or JPEG bytes in img or image, and labels in label or fine_label"
-            )
-            return unused(why, file, folder, f"has the columns {found}", hint)
-        names = {key: _names(schema, name) for key, name in labels.items()}
-        class_names = {key: Names(cleaned(some), file.path) for key, some in names.items() if some}
+            return unused(why, file, folder, f"has the columns {found}", _COLUMNS_HINT)
+        class_names = {}
+        for key, name in labels.items():
+            if names := _names(schema, name):
+                class_names[key] = Names(cleaned(names), file.path)
         part = Parquet(file, table, column, labels)
         return Images(part, file, folder, split=_split(table, file), class_names=class_names)
 
@@ -107,12 +107,11 @@ def _split(table: Any, file: Location) -> str | None:
     if len(values) > 1:
         hint = "save a file for each, such as train.parquet, with table[table['split'] == name]"
         raise CifarError(f"has a split column with several values: {listed(values)}", hint)
-    split = (
-        splits_in(values[0]).pop() if is_only_a_split(values[0]) else split_named_after(values[0])
-    )
+    [value] = values
+    split = splits_in(value).pop() if is_only_a_split(value) else split_named_after(value)
     if splits_in(file.name) - {split}:
         hint = "rename the file, or drop the column"
-        raise CifarError(f"has a split column that says {values[0]:.40}, unlike its name", hint)
+        raise CifarError(f"has a split column that says {value:.40}, unlike its name", hint)
     return split
 
 

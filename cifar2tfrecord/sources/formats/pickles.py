@@ -40,7 +40,7 @@ def _contents(file: Location, folder: Folder, scratch: Scratch) -> Iterator[Cont
     for name, value in values.items():
         with suppress(ValueError, TypeError, OverflowError):
             inner = Location(f"{file.path}/{name[:80]}", file.storage)
-            is_names = any(name in some for some in CLASS_NAMES.values())
+            is_names = any(name in fields for fields in CLASS_NAMES.values())
             array = _texts(value) if is_names else reader.array(value)
             arrays.append(NamedArray(name[:80], inner, array))
     yield from pair_in_file(arrays, file, folder)
