@@ -128,7 +128,7 @@ def find(folders: Sequence[Folder], is_alone: bool) -> Iterator[Content]:
             yield Unused(why, fault, top.location, top)
     for path, first_fault in faults.items():
         if path not in used:
-            yield _explain(by_path[path], first_fault, has_classes=bool(used))
+            yield _explain(by_path[path], first_fault, by_path[min(used)] if used else None)
 
 
 def _by_split(
@@ -223,20 +223,21 @@ def _with_unnamed_pictures(folder: Folder) -> Folder:
     return folder._replace(pictures="/".join(sorted(_names(folder) + more, key=natural_order)))
 
 
-def _explain(folder: Folder, fault: CifarError | None, has_classes: bool) -> Unused:
+def _explain(folder: Folder, fault: CifarError | None, a_class: Folder | None) -> Unused:
     """A chart may lie anywhere. A picture of our size, or a broken one, has to have a class."""
     is_top = len(folder.components) == 1
     if any(map(names_something_else, folder.components[1:])):
         why = Why.UNRELATED if fault else Why.OTHER
-    elif fault and (not has_classes or "expected 32x32" in fault.message):
+    elif fault and (not a_class or "expected 32x32" in fault.message):
         why = Why.UNRELATED if is_top else Why.OTHER
-    elif has_classes and not (is_top and fault):
+    elif a_class and not (is_top and fault):
         why = Why.BROKEN
     else:
         why = Why.OTHER
-    if fault is None and has_classes:
+    if fault is None and a_class:
         path = folder.file(_names(folder)[0]).path
-        fault = CifarError("is not in a class's folder, as the other pictures are", _LAYOUT, path)
+        message = f"is not in a class's folder, unlike the pictures in {a_class.path}"
+        fault = CifarError(message, _LAYOUT, path)
     fault = fault or CifarError(_NO_CLASS_FOLDERS, _LABELS_ELSEWHERE, folder.path)
     return Unused(why, fault, folder.location, folder)
 
