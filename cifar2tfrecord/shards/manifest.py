@@ -88,7 +88,10 @@ def read(folder: str, storage: Storage = LOCAL) -> Manifest | None:
             _require(file.size <= MAX_BYTES, "it is larger than the limit of 16 MiB")
             return _parse(json.loads(b"".join(file.chunks())))
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-            hint = f"if cifar2tfrecord wrote this {NAME}, delete it and run convert again"
+            hint = (
+                "if you edited it, undo that. Otherwise delete it, and repeat the convert command "
+                "that made this folder"
+            )
             raise CifarError(f"is not a valid manifest: {error}", hint) from None
 
 
