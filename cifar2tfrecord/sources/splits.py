@@ -140,7 +140,11 @@ def _refuse_merging(members: list[Used], used: list[Used]) -> None:
 def _unclear(unclear: list[Used], used: list[Used]) -> CifarError:
     first, *others = [one.images.part.name for one in unclear]
     rest = f", and nor does that of {listed(others)}" if others else ""
-    hint = f"to say it as NAME=PATH, {how_to_name(used, _a_split_for_each(_by_series(unclear)))}"
+    as_train = {one.images.part: names.TRAIN for one in unclear}
+    hint = (
+        f"to make a split of its own, {how_to_name(used, _a_split_for_each(_by_series(unclear)))}\n"
+        f"If it is training data, {how_to_name(used, as_train)}"
+    )
     return CifarError(f"its name does not say clearly which split it is{rest}", hint, first)
 
 
