@@ -152,16 +152,18 @@ def _how_to_add(
     folder: Path, old: Manifest, new: Manifest, inputs: list[Input], held_out: int
 ) -> str:
     """Give the commands that add the new splits, and keep the old ones' shards, gzip and index."""
-    first = ""
+    first, added = "", "added"
+    while os.path.lexists(added):
+        added += "_new"
     arguments = [
         f"{split}={path}" if split else path for split, path in inputs if isinstance(path, str)
     ]
     if len(arguments) < len(inputs):  # Some are arrays in memory.
-        first, arguments = "convert into another folder, say added, and then ", ["added"]
+        first, arguments = f"convert into another folder, say {added}, and then ", [added]
     elif new.choices.pixels or held_out:  # These must not touch the old splits.
         options = new.choices._asdict() | {"validation": held_out}
-        first = f"run: {command('convert', [*arguments], 'added', **options)}\nThen "
-        arguments = ["added"]
+        first = f"run: {command('convert', [*arguments], added, **options)}\nThen "
+        arguments = [added]
     adding = command(
         "convert",
         [str(folder / manifests.NAME), *arguments],
