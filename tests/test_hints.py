@@ -234,3 +234,66 @@ def test_a_split_that_needs_a_pixel_order_is_added_in_two_steps():
     paste(hint, 0)
     paste(hint, 1)
     assert_holds("out", train=(X, Y), test=pair(TEST))
+
+
+@with_bash
+def test_a_file_of_an_unclear_split_can_be_made_train():
+    write(Path(), {"latest.npz": npz(X, Y)})
+    paste(hint_of("convert", "latest.npz", "out"), 1)
+    assert_holds("out", train=(X, Y))
+
+
+@with_bash
+def test_the_folder_that_a_hint_offers_is_a_new_one():
+    convert(pair(TEST), "added")
+    convert(pair(range(30, 40)), "out")
+    write(Path(), {"a.npz": INTERLEAVED})
+    hint = hint_of("convert", "adv=a.npz", "out", "--pixels", "interleaved")
+    paste(hint, 0)
+    paste(hint, 1)
+    assert_holds("out", train=pair(range(30, 40)), adv=(X, Y))
+    assert_holds("added", train=pair(TEST))
+
+
+@with_bash
+def test_an_added_split_may_have_more_unnamed_classes():
+    more = pair(TEST)[0], np.array([0, 9, 11, 3])
+    convert((X, Y % 5), "out")
+    write(Path(), {"b.npz": npz(*more)})
+    paste(hint_of("convert", "test=b.npz", "out"))
+    assert_holds("out", train=(X, Y % 5), test=more)
+    assert samples.manifest(Path("out"))["class_names"] == {"label": [*map(str, range(12))]}
+
+
+def class_folders(folder, names, images):
+    files = {
+        f"{name}/0.png": samples.picture(image) for name, image in zip(names, images, strict=True)
+    }
+    return write(Path(folder), files)
+
+
+def test_bare_labels_beside_classes_that_count_from_one_are_refused_until_it_is_clear():
+    convert(class_folders("pictures", "123", X[:3]), "out")
+    test = pair(TEST)[0], np.array([1, 2, 2, 1])
+    write(Path("more"), {"b.npz": npz(*test)})
+    sources = ["out/manifest.json", "test=more/b.npz"]
+    with refused("label 0 to a class called 1(?s:.*)original source(?s:.*)batches.meta.txt"):
+        convert(sources, "both")
+    convert(["pictures", "test=more/b.npz"], "together")
+    assert_holds("together", train=(X[:3], [1, 2, 3]), test=test)
+    write(Path("more"), {"batches.meta.txt": b"1\n2\n3\n"})
+    convert(sources, "both")
+    assert_holds("both", train=(X[:3], [0, 1, 2]), test=test)
+
+
+def test_a_class_is_added_with_a_longer_list_and_not_in_the_manifest():
+    convert(class_folders("old", ["cat", "dog"], X[:2]), "out")
+    sources = ["out/manifest.json", f"test={class_folders('new', ['ant', 'cat'], X[2:4])}"]
+    with refused("Do not edit the manifest(?s:.*)batches.meta.txt"):
+        convert(sources, "out", overwrite=True)
+    write(Path("new"), {"batches.meta.txt": b"ant\ncat\ndog\n"})
+    with refused("has other class names"):
+        convert(sources, "out", overwrite=True)
+    write(Path("new"), {"batches.meta.txt": b"cat\ndog\nant\n"})
+    convert(sources, "out", overwrite=True)
+    assert_holds("out", train=(X[:2], [0, 1]), test=(X[2:4], [2, 0]))

@@ -274,7 +274,7 @@ def test_a_seed_gives_the_batches_that_it_gave_in_release_0_2():
 
 
 @pytest.mark.parametrize("drop_remainder", [False, True])
-def test_in_lanes_each_place_in_the_batch_keeps_its_records(drop_remainder):
+def test_with_keep_positions_each_position_in_the_batch_keeps_its_records(drop_remainder):
     def by_place(seed):
         sampler = Sampler(
             23, Sampling(seed, True, batch_size=5, drop_remainder=drop_remainder), True

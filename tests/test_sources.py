@@ -119,7 +119,8 @@ def test_a_bad_folder_is_explained_and_leaves_nothing(tmp_path, out, files, mess
 
 def test_bad_paths_are_explained(source, tmp_path):
     batch = source / "data_batch_1.bin"
-    other = write(tmp_path / "other", cifar10_files(classes=11)) / "data_batch_2.bin"
+    renamed = cifar10_files() | {"batches.meta.txt": samples.lines(samples.names()[::-1])}
+    other = write(tmp_path / "other", renamed) / "data_batch_2.bin"
     for paths, message in (
         (tmp_path / "nowhere", "does not exist"),
         ([], "no path was given"),

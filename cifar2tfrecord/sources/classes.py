@@ -14,6 +14,7 @@ from ..core.errors import CifarError, errors_about
 from ..core.messages import in_python, listed
 from ..core.names import is_only_a_split, natural_order
 from ..records import filetypes
+from ..shards import manifest as manifests
 from ..system.storage import Location
 from . import unpickling
 from .contents import Images, Names
@@ -45,14 +46,19 @@ def with_classes(
         raise CifarError(f"class_names has {listed(sorted(unknown))}, and the data does not")
 
     names_near = cache(lambda folder: _names_among([*_files_near(folder), *paths], keys))
-    own = [
-        images.class_names or names_near(images.folder.location)
-        for images in files
-        if images.folder.names or images.folder.path  # Arrays in memory lie in no folder.
-    ]
+    own: dict[Part, Mapping[str, Names]] = {}
+    for images in files:
+        is_in_memory = not images.folder.names and not images.folder.path
+        near = {} if images.class_names or is_in_memory else names_near(images.folder.location)
+        own[images.part] = images.class_names or near
     names, numbers = {}, {}
     for key in keys:
-        agreed = _agreed_names([found[key] for found in own if key in found], given.get(key))
+        lists = [found[key] for found in own.values() if key in found]
+        agreed = _agreed_names(lists, given.get(key))
+        if agreed and key not in given:
+            unnamed = [part for part in parts if _has_only_numbers(part, own[part].get(key))]
+            _refuse_shifted_numbers(agreed, unnamed)
+            agreed = _with_more_numbers(agreed, [p for p in unnamed if key not in own[p]], key)
         agreed, numbers[key] = _number_folders(parts, key, agreed, suggested)
         if agreed:
             names[key] = agreed
@@ -174,12 +180,39 @@ def _agreed_names(own: Sequence[Names], given: list[str] | None) -> Names | None
                         found.origin,
                     )
         return Names(given, GIVEN)
+    longest = max(real or own, key=lambda found: len(found.names), default=None)
     for found in real:
-        if found.names != real[0].names:
-            message = f"has other class names than {real[0].origin}"
+        # A list that only adds classes at the end leaves every label with its meaning.
+        if longest and found.names != longest.names[: len(found.names)]:
+            message = f"has other class names than {longest.origin}"
             hint = "one label would stand for two classes; convert each into a folder of its own"
             raise CifarError(message, hint, found.origin)
-    return real[0] if real else max(own, key=lambda found: len(found.names), default=None)
+    return longest
+
+
+def _has_only_numbers(part: Part, own: Names | None) -> bool:
+    return not part.folder_names and (own is None or are_numbers(own.names))
+
+
+def _refuse_shifted_numbers(names: Names, unnamed: list[Part]) -> None:
+    """Class folders called 1, 2 and 3 have the labels 0, 1 and 2, so a bare 1 could be either."""
+    if unnamed and all(map(str.isdecimal, names.names)) and not are_numbers(names.names):
+        label, name = next(pair for pair in enumerate(names.names) if pair[1] != str(pair[0]))
+        raise CifarError(
+            f"has no class names, and {names.origin} gives the label {label} to a class called "
+            f"{name}, so it is unclear which of those numbers its labels use",
+            f"if it labels that class {name}, convert it together with the original source. If it "
+            f"labels it {label}, name its classes {listed(names.names)}, {_how_to_name()}",
+            unnamed[0].name,
+        )
+
+
+def _with_more_numbers(names: Names, unnamed: list[Part], key: str) -> Names:
+    """Shards of unnamed classes list the numbers that they had. Added data may have larger ones."""
+    if not unnamed or not are_numbers(names.names):
+        return names
+    count = max(len(names.names), *(int(part.labels(key).max()) + 1 for part in unnamed))
+    return names._replace(names=[str(label) for label in range(count)])
 
 
 def are_numbers(names: Sequence[str]) -> bool:
@@ -214,7 +247,9 @@ def _number_folders(
             raise CifarError(message, f"name the classes in order, {_how_to_name()}", place)
         assert names
         message = f"has the class folders {listed(lacking, 12)}, which {names.origin} lacks"
-        hint = f"rename the folders, or list them there. It has {listed(names.names, 12)}"
+        hint = f"it has {listed(names.names, 12)}. Rename the folders, or add them to that list"
+        if os.path.basename(names.origin) == manifests.NAME:
+            hint += f". Do not edit the manifest: give the longer list {_how_to_name()}"
         raise CifarError(message, hint, place)
     for part in pictures:
         if len({labels[name] for name in part.folder_names[key]}) < len(part.folder_names[key]):
@@ -259,5 +294,5 @@ def _plain_spelling(name: str) -> str:
 
 
 def _how_to_name() -> str:
-    in_a_file = "one a line in a file called batches.meta.txt beside the folders"
+    in_a_file = "in a file called batches.meta.txt beside the data, with one name on each line"
     return f"with {GIVEN}=[...], or {in_a_file}" if in_python() else in_a_file
