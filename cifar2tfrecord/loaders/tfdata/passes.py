@@ -52,7 +52,7 @@ def _known_codes(steps: int) -> np.ndarray:
     """The shuffle's buffer holds one step's tokens, so a third step cannot change the first."""
     with tf.init_scope():
         passes = _shuffled(tf.data.Dataset.range(steps * _TOKENS), 1).take(_TOKENS)
-        tokens = next(iter(passes.repeat().batch(COUNTED_PASSES * _TOKENS)))
+        tokens = passes.repeat(COUNTED_PASSES).batch(COUNTED_PASSES * _TOKENS).get_single_element()
         codes = np.asarray(_code(tf.reshape(tokens, [COUNTED_PASSES, _TOKENS])))
         if len(set(codes.tolist())) < COUNTED_PASSES:
             message = f"TensorFlow {tf.__version__} does not shuffle as load_dataset expects"
