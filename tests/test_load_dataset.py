@@ -200,7 +200,8 @@ def test_the_two_loaders_are_equal_on_random_arguments(converted, seed):
 
 @pytest.mark.parametrize("steps", [1, 2, 5])
 def test_passes_are_counted_as_far_as_promised_and_differ_after_that(steps):
-    tokens = passes.step_tokens(steps, True).take(1).repeat(passes.COUNTED_PASSES + 99)
+    tokens = passes.step_tokens(steps, True, tf.data.Dataset.from_tensors)
+    tokens = tokens.take(1).repeat(passes.COUNTED_PASSES + 99)
     numbers = tokens.map(lambda some: passes.pass_number(some, steps, True))
     found = [int(number) for number in numbers.as_numpy_iterator()]
     assert found[:-99] == list(range(passes.COUNTED_PASSES))
@@ -213,24 +214,40 @@ def test_a_dataset_zipped_with_itself_gives_two_epochs(converted):
     assert not np.array_equal(first, second)
 
 
+def assert_checkpoints_are_exact(load, steps, folder):
+    iterator, seen = iter(load().repeat()), []
+    for step in range(max(steps) + 30):
+        if step in steps:
+            time.sleep(0.1)  # The hard case is a pipeline that has read as far ahead as it can.
+            tf.train.Checkpoint(iterator=iterator).write(f"{folder}/{step}")
+        seen.append([some.numpy() for some in next(iterator)])
+    for step in steps:
+        iterator = iter(load().repeat())
+        tf.train.Checkpoint(iterator=iterator).read(f"{folder}/{step}")
+        assert_same([next(iterator) for _ in range(30)], seen[step:][:30])
+
+
 @pytest.mark.parametrize("ahead", [tf.data.AUTOTUNE, 9])
 @pytest.mark.parametrize("limit", [0, pipeline.MAX_BYTES_IN_A_GRAPH])
+@pytest.mark.parametrize(("batch_size", "steps"), [(6, [7, 8]), (None, [39, 40])])
 def test_a_checkpoint_is_exact_with_prefetch_before_repeat(
-    converted, tmp_path, monkeypatch, ahead, limit
+    converted, tmp_path, monkeypatch, ahead, limit, batch_size, steps
 ):
-    def fresh():
-        return iter(load_dataset(converted, **AUGMENTED).prefetch(ahead).repeat())
+    def load():
+        return load_dataset(converted, **AUGMENTED | {"batch_size": batch_size}).prefetch(ahead)
 
     monkeypatch.setattr(pipeline, "MAX_BYTES_IN_A_GRAPH", limit)
-    iterator, seen = fresh(), []
-    for step in range(18):
-        if step in (7, 8):
-            time.sleep(0.1)
-            tf.train.Checkpoint(iterator=iterator).write(f"{tmp_path}/{step}")
-        seen.append([some.numpy() for some in next(iterator)])
-    for step in 7, 8:
-        tf.train.Checkpoint(iterator=(iterator := fresh())).read(f"{tmp_path}/{step}")
-        assert_same([next(iterator) for _ in range(10)], seen[step:][:10])
+    assert_checkpoints_are_exact(load, steps, tmp_path)
+
+
+@pytest.mark.parametrize("seed", [7, None])
+def test_a_checkpoint_is_exact_after_the_users_own_parallel_batch(converted, tmp_path, seed):
+    def load():
+        tf.random.set_seed(1)
+        records = load_dataset(converted, shuffle=True, seed=seed)
+        return records.batch(6, num_parallel_calls=tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
+
+    assert_checkpoints_are_exact(load, [7, 8], tmp_path)
 
 
 def test_with_no_seed_the_global_one_governs_and_two_loads_differ(converted):

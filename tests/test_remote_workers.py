@@ -75,6 +75,15 @@ def three_passes(dataset):
     return [[n for images, _ in dataset for n in numbers(images)] for _ in range(3)]
 found["streamed"] = three_passes(from_service(address))
 found["loaded"] = three_passes(load_dataset("out", batch_size=100, shuffle=True).apply(distribute))
+records = load_dataset("out", shuffle=True)
+found["single"] = three_passes(records.batch(100).apply(distribute))
+seeded = load_dataset("out", shuffle=True, seed=1).batch(100)
+copies = seeded.apply(tf.data.experimental.service.distribute("parallel_epochs", address))
+found["copies"] = three_passes(copies)
+try:
+    three_passes(seeded.apply(distribute))
+except tf.errors.OpError as error:
+    found["seeded"] = error.message
 pipeline.MAX_BYTES_IN_A_GRAPH = 0
 try:
     three_passes(load_dataset("out", batch_size=100).apply(distribute))
@@ -86,9 +95,11 @@ except tf.errors.OpError as error:
 def test_the_tf_data_service():
     with servers(SERVICE, 3) as addresses:
         found = client(SERVICE_CLIENT, addresses)
-    for passes in found["streamed"], found["loaded"]:
+    for passes in found["streamed"], found["loaded"], found["single"]:
         assert [sorted(some) for some in passes] == [list(range(RECORDS))] * 3
         assert len(set(map(tuple, passes))) == 3
+    assert [sorted(some) for some in found["copies"]] == [sorted([*range(RECORDS)] * 2)] * 3
+    assert "give it a batch_size, or stream the shards" in found["seeded"]
     assert "too_large_to_send__stream_the_shards_with_read_and_decode" in found["large"]
 
 

@@ -21,19 +21,22 @@ _TOKENS = 12
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
+OneElement = Callable[[np.ndarray], tf.data.Dataset]
+"""Makes a dataset of one element, as `Dataset.from_tensors` does."""
+
 
 def without_autograph(function: Function) -> Function:
     """Spare AutoGraph the time to rewrite a function that has no Python control flow."""
     return cast(Function, tf.autograph.experimental.do_not_convert(function))
 
 
-def step_tokens(steps: int, is_seeded: bool) -> tf.data.Dataset:
+def step_tokens(steps: int, is_seeded: bool, source: OneElement) -> tf.data.Dataset:
     """One element for each step. `pass_number` reads the first.
 
     With no seed, each copy of the dataset in another process draws orders of its own.
     """
     # As one element at its source, a pass goes whole to one worker of a tf.data service.
-    numbers = tf.data.Dataset.from_tensors(np.arange(steps * _TOKENS, dtype=np.int64)).unbatch()
+    numbers = source(np.arange(steps * _TOKENS, dtype=np.int64)).unbatch()
     # Once they reach their end, `take`, `unbatch` and a plain `batch` drop the stages before them
     # from a checkpoint. A parallel `batch` keeps them, as do `scan`, `map` and `prefetch`.
     return _shuffled(numbers, int(is_seeded)).batch(_TOKENS, True, num_parallel_calls=1)

@@ -14,7 +14,7 @@ from ...core.errors import CifarError
 from ..loading import Arguments, LoadedSplit
 from ..sampler import Sampler
 from .gfile import GFileStorage
-from .passes import pass_number, step_tokens, without_autograph
+from .passes import OneElement, pass_number, step_tokens, without_autograph
 
 # A dataset goes to another process as a graph, and TensorFlow aborts on one of over 2 GiB.
 MAX_BYTES_IN_A_GRAPH = 2_000_000_000
@@ -48,12 +48,9 @@ def build(arguments: Arguments) -> tf.data.Dataset:
         sampling = arguments.sampling(lambda: default_seed or 0)
         loaded = LoadedSplit(arguments, with_names=arguments.one_hot, remote=GFileStorage())
         sampler = Sampler(len(loaded.index), sampling, keep_positions)
-        is_seeded = arguments.seed is not None or default_seed is not None
-        dataset = _batches(arguments, loaded, sampler, is_seeded)
-        if arguments.batch_size is None:
-            dataset = dataset.unbatch().take(sampler.spans[-1, 1])
-
-        return dataset.with_options(_options(arguments, loaded))
+        is_seeded = arguments.is_random and (arguments.seed is not None or default_seed is not None)
+        serve = _single_records if arguments.batch_size is None else _batches
+        return serve(loaded, sampler, is_seeded).with_options(_options(arguments, loaded))
 
 
 def _options(arguments: Arguments, loaded: LoadedSplit) -> tf.data.Options:
@@ -83,8 +80,50 @@ def _load_number(arguments: Arguments) -> int:
     return _loads[str(arguments.split)] - 1
 
 
+def _single_records(loaded: LoadedSplit, sampler: Sampler, is_seeded: bool) -> tf.data.Dataset:
+    """Make batches and serve their records, in a way that keeps the dataset's length known."""
+    records = sampler.spans[-1, 1]
+    if not is_seeded:
+        return _batches(loaded, sampler, is_seeded, keep_padding=True).unbatch().take(records)
+
+    def records_of(*batch: Any) -> tf.data.Dataset:
+        return tf.data.Dataset.from_tensor_slices(batch[0] if loaded.with_index else batch)
+
+    # `unbatch` and `take` would drop the count of passes from a checkpoint. These two keep it.
+    dataset = _batches(loaded, sampler, is_seeded, source=_for_one_worker).interleave(
+        without_autograph(records_of),
+        cycle_length=1,
+        block_length=sampler.sampling.batch_size,
+        num_parallel_calls=1,
+        deterministic=True,
+    )
+    return dataset.apply(tf.data.experimental.assert_cardinality(records))
+
+
+def _for_one_worker(element: NDArray[Any]) -> tf.data.Dataset:
+    """As `from_tensors`, but with a clear error if a tf.data service shares it among workers.
+
+    All the workers but one would serve nothing, which `assert_cardinality` reports as lost data.
+    """
+    message = (
+        "with a seed and no batch_size, the workers of a tf.data service cannot share an epoch of "
+        f"load_dataset: give it a batch_size, or {_STREAM}"
+    )
+
+    def checked_element(number: tf.Tensor) -> tf.Tensor:
+        with tf.control_dependencies([tf.Assert(number == 0, [message])]):
+            return tf.identity(element)
+
+    # Such a service gives each number to one worker. Anywhere else, every pass starts at 0.
+    return tf.data.Dataset.range(2**31).take(1).map(without_autograph(checked_element))
+
+
 def _batches(
-    arguments: Arguments, loaded: LoadedSplit, sampler: Sampler, is_seeded: bool
+    loaded: LoadedSplit,
+    sampler: Sampler,
+    is_seeded: bool,
+    keep_padding: bool = False,
+    source: OneElement = tf.data.Dataset.from_tensors,
 ) -> tf.data.Dataset:
     """Draw the whole epoch at the first step of a pass, and take one row of it at each step.
 
@@ -95,10 +134,10 @@ def _batches(
     width = int(np.max(stops - starts)) if len(sampler) else sampler.sampling.batch_size
     positions = tf.constant(np.minimum(starts[:, None] + np.arange(width), stops[:, None] - 1))
     sizes, gather = tf.constant(stops - starts), _Gather(loaded, sampler.sampling.crop)
-    is_even = arguments.batch_size is None or sampler.sampling.drop_remainder
+    is_even = keep_padding or sampler.sampling.drop_remainder
 
     def draw_epoch(tokens: tf.Tensor) -> tf.Tensor:
-        passes = pass_number(tokens, steps, is_seeded and arguments.is_random)
+        passes = pass_number(tokens, steps, is_seeded)
         draw = sampler.draw(loaded.initial_epoch + passes, tf, _captured)
         chosen, window, mirrored = (tf.gather(values, positions) for values in draw)
         stored, labels, index = (
@@ -118,7 +157,7 @@ def _batches(
     start = np.int64(0), tf.zeros([steps, 4, width], tf.int64)
     # With this executor `cond` stays one operation, so the other steps skip its branch at no cost.
     with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
-        draws = step_tokens(steps, is_seeded).scan(start, without_autograph(next_step))
+        draws = step_tokens(steps, is_seeded, source).scan(start, without_autograph(next_step))
     if not len(sampler):  # The one batch was short, and is dropped.
         draws = draws.take(0)
     return draws.map(without_autograph(batch), _BATCHES_AHEAD, deterministic=True).prefetch(
