@@ -127,8 +127,9 @@ def convert(
         with explaining_lost_swap(old), opening as dataset:
             new, data = _write_and_check(dataset, stage, options, progress)
 
+        own = own_shards(folder, old, dataset.all_parts())
         if old and not old.same_data(new):
-            is_in_place = refuse_harm_in_place(folder, old, inputs, dataset, data.splits)
+            is_in_place = refuse_harm_in_place(folder, old, own, inputs, dataset, data.splits)
             if not overwrite and is_in_place:
                 message = "is its own source, and would be written again with all of its records"
                 raise CifarError(message, f"add {option('overwrite')} to go ahead", str(folder))
@@ -136,7 +137,6 @@ def convert(
                 raise overwrite_needed(folder, old, new, inputs, options.validation)
 
         # Some commands would change the records again if they were run on their own result.
-        own = own_shards(folder, old, dataset.all_parts())
         only_once = bool(own and (validation or pixels or len(dataset.all_parts()) > len(own)))
         (stage / marker_name(command, new, only_once)).touch()
         output.publish(new, keep_if_stopped=only_once)

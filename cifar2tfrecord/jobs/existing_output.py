@@ -48,12 +48,15 @@ def own_shards(folder: Path, old: Manifest | None, parts: Iterable[Part]) -> set
 def refuse_harm_in_place(
     folder: Path,
     old: Manifest,
+    kept: set[str],
     inputs: list[Input],
     source: Dataset,
     splits: Mapping[str, HashedSplit],
 ) -> bool:
-    """Return whether the folder is its own source. If so, it must not lose or repeat records."""
-    kept = own_shards(folder, old, source.all_parts())
+    """Return whether the folder is its own source. If so, it must not lose or repeat records.
+
+    `kept` names the folder's shards that are part of the source.
+    """
     if not kept and not _holds_the_source(folder.resolve(), inputs, source):
         return False
     _refuse_lost_records(folder, old, kept, splits.values())
