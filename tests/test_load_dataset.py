@@ -250,6 +250,30 @@ def test_a_checkpoint_is_exact_after_the_users_own_parallel_batch(converted, tmp
     assert_checkpoints_are_exact(load, [7, 8], tmp_path)
 
 
+SYMBOLIC = """
+import faulthandler, sys, time
+import tensorflow as tf
+from cifar2tfrecord import load_dataset
+options = tf.data.Options()
+options.experimental_symbolic_checkpoint = True
+records = load_dataset(sys.argv[1], indices=list(range(20)) * 30, shuffle=True, seed=1)
+labels = records.map(lambda _, label: label).repeat().with_options(options)
+faulthandler.dump_traceback_later(60, exit=True)  # The fault to catch is a hang.
+for step in 1, 255, 257, 600:
+    first, second = iter(labels.skip(step - 1)), iter(labels.skip(step - 1))
+    next(first)
+    time.sleep(0.1)
+    saved = tf.train.Checkpoint(iterator=first).write(sys.argv[2])
+    expected = [int(next(first)) for _ in range(700)]
+    tf.train.Checkpoint(iterator=second).read(saved)
+    print(expected == [int(next(second)) for _ in range(700)])
+"""
+
+
+def test_a_symbolic_checkpoint_of_single_records_is_exact(converted, tmp_path):
+    assert samples.run_python(SYMBOLIC, converted, tmp_path / "saved").split() == ["True"] * 4
+
+
 def test_with_no_seed_the_global_one_governs_and_two_loads_differ(converted):
     def two_orders(global_seed):
         keras.utils.set_random_seed(global_seed)
@@ -442,7 +466,7 @@ import gc, sys
 import tensorflow as tf
 from cifar2tfrecord import load_dataset
 tf.data.experimental.enable_debug_mode()
-dataset = load_dataset(sys.argv[1], batch_size=7, shuffle=True, crop=4, seed=1, with_index=True)
+dataset = load_dataset(sys.argv[1], shuffle=True, crop=4, seed=1, with_index=True).batch(7)
 gc.collect()
 print([index for batch in dataset for index in batch["index"].numpy().tolist()])
 """

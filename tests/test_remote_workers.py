@@ -120,6 +120,8 @@ def loaded():
     return load_dataset("out", batch_size=100, shuffle=True).repeat()
 found["streamed"] = sixty_steps(for_each_worker(strategy, coordinator))
 found["loaded"] = sixty_steps(coordinator.create_per_worker_dataset(loaded()))
+seeded = load_dataset("out", shuffle=True, seed=1).batch(100).repeat()
+found["seeded"] = sixty_steps(coordinator.create_per_worker_dataset(seeded))
 try:
     sixty_steps(coordinator.create_per_worker_dataset(loaded))
 except Exception as error:
@@ -133,6 +135,7 @@ def test_parameter_servers():
     for batches in found["streamed"], found["loaded"]:
         assert len(set(map(tuple, batches))) == 60
         assert set().union(*batches) == set(range(RECORDS))
+    assert set().union(*found["seeded"]) == set(range(RECORDS))
     is_ours, message = found["inside"]
     assert is_ours
     assert "stream the shards" in message

@@ -135,7 +135,7 @@ class LoadedSplit:
         self, arguments: Arguments, with_names: bool, remote: Storage | None = None
     ) -> None:
         self.split, self.one_hot = arguments.split, bool(arguments.one_hot)
-        self.with_index = bool(arguments.with_index)
+        self._with_index = bool(arguments.with_index)
         self.initial_epoch = whole_number("initial_epoch", arguments.initial_epoch)
         statistics = _stated_statistics(arguments)
         opening = open_dataset(
@@ -177,7 +177,7 @@ class LoadedSplit:
             self.scaling = normalizing(*map(self.layout.per_byte, statistics))
 
     def element(self, images: Any, labels: Any, index: Any) -> Any:
-        if self.with_index:
+        if self._with_index:
             return {"image": images, "label": labels, "index": index}
         return images, labels
 

@@ -7,7 +7,7 @@ looked up in a table of the orders that an identical shuffle gives on its first 
 
 from collections.abc import Callable
 from functools import cache
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import tensorflow as tf
@@ -50,6 +50,34 @@ def pass_number(tokens: tf.Tensor, steps: int, is_seeded: bool) -> tf.Tensor:
     return tf.where(tf.reduce_any(is_known), tf.argmax(is_known), code)
 
 
+def unbatch_keeping_count(batches: tf.data.Dataset, size: int, records: int) -> tf.data.Dataset:
+    """As `unbatch`, for batches of up to `size`, but a checkpoint keeps the count of passes.
+
+    The `interleave` is parallel, since with a plain one every worker of a tf.data service would
+    serve the whole epoch. It must open no batch in advance, or it hangs when a symbolic checkpoint
+    is restored. Only the raw operation has that setting.
+    """
+
+    def records_of(*tensors: tf.Tensor) -> tf.Tensor:
+        return tf.data.experimental.to_variant(tf.data.Dataset.from_tensor_slices(tensors))
+
+    spec = batches.element_spec
+    dataset = _apply_raw(
+        tf.raw_ops.ParallelInterleaveDatasetV4,
+        batches,
+        tf.nest.map_structure(lambda part: tf.TensorSpec(part.shape[1:], part.dtype), spec),
+        f=tf.function(records_of, autograph=False).get_concrete_function(*tf.nest.flatten(spec)),
+        other_arguments=[],
+        cycle_length=1,
+        block_length=1,
+        buffer_output_elements=size,
+        prefetch_input_elements=0,
+        num_parallel_calls=1,
+        deterministic="true",
+    )
+    return dataset.apply(tf.data.experimental.assert_cardinality(records))
+
+
 @cache
 def _known_codes(steps: int) -> np.ndarray:
     """The shuffle's buffer holds one step's tokens, so a third step cannot change the first."""
@@ -69,17 +97,28 @@ def _code(tokens: tf.Tensor) -> tf.Tensor:
 
 def _shuffled(numbers: tf.data.Dataset, seed: int) -> tf.data.Dataset:
     """`Dataset.shuffle` would mix in the global seed. To the raw operation, 0 means no seed."""
-    spec = numbers.element_spec
-    variant = tf.raw_ops.ShuffleDatasetV3(
-        input_dataset=tf.data.experimental.to_variant(numbers),
+    return _apply_raw(
+        tf.raw_ops.ShuffleDatasetV3,
+        numbers,
+        numbers.element_spec,
         buffer_size=_TOKENS,
         seed=seed,
         seed2=seed,
         seed_generator=tf.raw_ops.DummySeedGenerator(),
         reshuffle_each_iteration=True,
-        output_types=[spec.dtype],
-        output_shapes=[spec.shape],
     )
-    shuffled = tf.data.experimental.from_variant(variant, spec)
-    shuffled.unshuffled = numbers  # In tf.data's debug mode, its Python functions must stay alive.
-    return shuffled
+
+
+def _apply_raw(
+    operation: Callable[..., tf.Tensor], dataset: tf.data.Dataset, spec: Any, **arguments: Any
+) -> tf.data.Dataset:
+    """Apply one of `tf.raw_ops` to a dataset. `spec` describes the elements that it gives."""
+    variant = operation(
+        input_dataset=tf.data.experimental.to_variant(dataset),
+        output_types=[part.dtype for part in tf.nest.flatten(spec)],
+        output_shapes=[part.shape for part in tf.nest.flatten(spec)],
+        **arguments,
+    )
+    result = tf.data.experimental.from_variant(variant, spec)
+    result.made_from = dataset  # In tf.data's debug mode, its Python functions must stay alive.
+    return result

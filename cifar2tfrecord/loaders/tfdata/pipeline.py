@@ -14,7 +14,7 @@ from ...core.errors import CifarError
 from ..loading import Arguments, LoadedSplit
 from ..sampler import Sampler
 from .gfile import GFileStorage
-from .passes import OneElement, pass_number, step_tokens, without_autograph
+from .passes import OneElement, pass_number, step_tokens, unbatch_keeping_count, without_autograph
 
 # A dataset goes to another process as a graph, and TensorFlow aborts on one of over 2 GiB.
 MAX_BYTES_IN_A_GRAPH = 2_000_000_000
@@ -85,19 +85,8 @@ def _single_records(loaded: LoadedSplit, sampler: Sampler, is_seeded: bool) -> t
     records = sampler.spans[-1, 1]
     if not is_seeded:
         return _batches(loaded, sampler, is_seeded, keep_padding=True).unbatch().take(records)
-
-    def records_of(*batch: Any) -> tf.data.Dataset:
-        return tf.data.Dataset.from_tensor_slices(batch[0] if loaded.with_index else batch)
-
-    # `unbatch` and `take` would drop the count of passes from a checkpoint. These two keep it.
-    dataset = _batches(loaded, sampler, is_seeded, source=_for_one_worker).interleave(
-        without_autograph(records_of),
-        cycle_length=1,
-        block_length=sampler.sampling.batch_size,
-        num_parallel_calls=1,
-        deterministic=True,
-    )
-    return dataset.apply(tf.data.experimental.assert_cardinality(records))
+    batches = _batches(loaded, sampler, is_seeded, source=_for_one_worker)
+    return unbatch_keeping_count(batches, sampler.sampling.batch_size, records)
 
 
 def _for_one_worker(element: NDArray[Any]) -> tf.data.Dataset:
