@@ -32,7 +32,7 @@ UNCERTAIN = (GZIP, JPEG, PICKLE, TEXT)
 
 _SIGNATURES = {
     EMPTY: rb"\Z",
-    GZIP: rb"\x1f\x8b\x08",
+    GZIP: re.escape(compression.GZIP_START),
     PYTORCH: rb"(?s)PK\x03\x04.{26}[^/]{1,200}/data\.pkl|\x80\x02\x8a\x0a\x6c\xfc",
     ARROW: rb"(?s)ARROW1|\xff\xff\xff\xff..\0\0\x10\0\0\0",
     ZIP: rb"PK(\x03\x04|\x05\x06)",
