@@ -200,9 +200,9 @@ def test_the_two_loaders_are_equal_on_random_arguments(converted, seed):
 
 @pytest.mark.parametrize("steps", [1, 2, 5])
 def test_passes_are_counted_as_far_as_promised_and_differ_after_that(steps):
-    tokens = passes.step_tokens(steps, True, tf.data.Dataset.from_tensors)
+    tokens = passes.step_tokens(steps, passes.Passes.SEEDED, tf.data.Dataset.from_tensors)
     tokens = tokens.take(1).repeat(passes.COUNTED_PASSES + 99)
-    numbers = tokens.map(lambda some: passes.pass_number(some, steps, True))
+    numbers = tokens.map(lambda some: passes.pass_number(some, steps, passes.Passes.SEEDED))
     found = [int(number) for number in numbers.as_numpy_iterator()]
     assert found[:-99] == list(range(passes.COUNTED_PASSES))
     assert len(set(found)) == len(found)
@@ -343,6 +343,10 @@ def test_a_tf_data_service_serves_each_record_once(converted):
     for shuffle in False, True:
         shared = service.distribute("distributed_epoch", f"grpc://{address}")
         assert sorted(numbers(raw(converted, shuffle=shuffle).apply(shared))) == list(TRAIN)
+    singles = load_dataset(converted, scale=False)
+    for dataset in raw(converted), singles.batch(6):
+        interleaved = dataset.interleave(lambda *batch: tf.data.Dataset.from_tensors(batch), 1)
+        assert sorted(numbers(interleaved.apply(shared))) == list(TRAIN)
     del workers
 
 

@@ -6,6 +6,7 @@ looked up in a table of the orders that an identical shuffle gives on its first 
 """
 
 from collections.abc import Callable
+from enum import Enum, auto
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -25,26 +26,33 @@ OneElement = Callable[[np.ndarray], tf.data.Dataset]
 """Makes a dataset of one element, as `Dataset.from_tensors` does."""
 
 
+class Passes(Enum):
+    """How the passes over a dataset differ."""
+
+    EQUAL = auto()  # Nothing is shuffled or augmented.
+    UNSEEDED = auto()  # Each copy of the dataset in another process draws orders of its own.
+    SEEDED = auto()  # The nth pass is the nth epoch, so they are counted.
+
+
 def without_autograph(function: Function) -> Function:
     """Spare AutoGraph the time to rewrite a function that has no Python control flow."""
     return cast(Function, tf.autograph.experimental.do_not_convert(function))
 
 
-def step_tokens(steps: int, is_seeded: bool, source: OneElement) -> tf.data.Dataset:
-    """One element for each step. `pass_number` reads the first.
-
-    With no seed, each copy of the dataset in another process draws orders of its own.
-    """
+def step_tokens(steps: int, passes: Passes, source: OneElement) -> tf.data.Dataset:
+    """One element for each step. `pass_number` reads the first."""
     # As one element at its source, a pass goes whole to one worker of a tf.data service.
     numbers = source(np.arange(steps * _TOKENS, dtype=np.int64)).unbatch()
+    if passes is not Passes.EQUAL:
+        numbers = _shuffled(numbers, int(passes is Passes.SEEDED))
     # Once they reach their end, `take`, `unbatch` and a plain `batch` drop the stages before them
     # from a checkpoint. A parallel `batch` keeps them, as do `scan`, `map` and `prefetch`.
-    return _shuffled(numbers, int(is_seeded)).batch(_TOKENS, True, num_parallel_calls=1)
+    return numbers.batch(_TOKENS, True, num_parallel_calls=1)
 
 
-def pass_number(tokens: tf.Tensor, steps: int, is_seeded: bool) -> tf.Tensor:
+def pass_number(tokens: tf.Tensor, steps: int, passes: Passes) -> tf.Tensor:
     code = _code(tokens)
-    if not is_seeded:
+    if passes is not Passes.SEEDED:
         return code
     is_known = tf.equal(_known_codes(1 if steps < 2 else 2), code)
     return tf.where(tf.reduce_any(is_known), tf.argmax(is_known), code)
@@ -82,8 +90,8 @@ def unbatch_keeping_count(batches: tf.data.Dataset, size: int, records: int) -> 
 def _known_codes(steps: int) -> np.ndarray:
     """The shuffle's buffer holds one step's tokens, so a third step cannot change the first."""
     with tf.init_scope():
-        passes = _shuffled(tf.data.Dataset.range(steps * _TOKENS), 1).take(_TOKENS)
-        tokens = passes.repeat(COUNTED_PASSES).batch(COUNTED_PASSES * _TOKENS).get_single_element()
+        first = _shuffled(tf.data.Dataset.range(steps * _TOKENS), 1).take(_TOKENS)
+        tokens = first.repeat(COUNTED_PASSES).batch(COUNTED_PASSES * _TOKENS).get_single_element()
         codes = np.asarray(_code(tf.reshape(tokens, [COUNTED_PASSES, _TOKENS])))
         if len(set(codes.tolist())) < COUNTED_PASSES:
             message = f"TensorFlow {tf.__version__} does not shuffle as load_dataset expects"

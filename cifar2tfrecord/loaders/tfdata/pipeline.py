@@ -14,7 +14,14 @@ from ...core.errors import CifarError
 from ..loading import Arguments, LoadedSplit
 from ..sampler import Sampler
 from .gfile import GFileStorage
-from .passes import OneElement, pass_number, step_tokens, unbatch_keeping_count, without_autograph
+from .passes import (
+    OneElement,
+    Passes,
+    pass_number,
+    step_tokens,
+    unbatch_keeping_count,
+    without_autograph,
+)
 
 # A dataset goes to another process as a graph, and TensorFlow aborts on one of over 2 GiB.
 MAX_BYTES_IN_A_GRAPH = 2_000_000_000
@@ -48,9 +55,14 @@ def build(arguments: Arguments) -> tf.data.Dataset:
         sampling = arguments.sampling(lambda: default_seed or 0)
         loaded = LoadedSplit(arguments, with_names=arguments.one_hot, remote=GFileStorage())
         sampler = Sampler(len(loaded.index), sampling, keep_positions)
-        is_seeded = arguments.is_random and (arguments.seed is not None or default_seed is not None)
+        if not arguments.is_random:
+            passes = Passes.EQUAL
+        elif arguments.seed is None and default_seed is None:
+            passes = Passes.UNSEEDED
+        else:
+            passes = Passes.SEEDED
         serve = _single_records if arguments.batch_size is None else _batches
-        return serve(loaded, sampler, is_seeded).with_options(_options(arguments, loaded))
+        return serve(loaded, sampler, passes).with_options(_options(arguments, loaded))
 
 
 def _options(arguments: Arguments, loaded: LoadedSplit) -> tf.data.Options:
@@ -80,12 +92,12 @@ def _load_number(arguments: Arguments) -> int:
     return _loads[str(arguments.split)] - 1
 
 
-def _single_records(loaded: LoadedSplit, sampler: Sampler, is_seeded: bool) -> tf.data.Dataset:
+def _single_records(loaded: LoadedSplit, sampler: Sampler, passes: Passes) -> tf.data.Dataset:
     """Make batches and serve their records, in a way that keeps the dataset's length known."""
     records = sampler.spans[-1, 1]
-    if not is_seeded:
-        return _batches(loaded, sampler, is_seeded, keep_padding=True).unbatch().take(records)
-    batches = _batches(loaded, sampler, is_seeded, source=_for_one_worker)
+    if passes is not Passes.SEEDED:
+        return _batches(loaded, sampler, passes, keep_padding=True).unbatch().take(records)
+    batches = _batches(loaded, sampler, passes, source=_for_one_worker)
     return unbatch_keeping_count(batches, sampler.sampling.batch_size, records)
 
 
@@ -110,7 +122,7 @@ def _for_one_worker(element: NDArray[Any]) -> tf.data.Dataset:
 def _batches(
     loaded: LoadedSplit,
     sampler: Sampler,
-    is_seeded: bool,
+    passes: Passes,
     keep_padding: bool = False,
     source: OneElement = tf.data.Dataset.from_tensors,
 ) -> tf.data.Dataset:
@@ -126,8 +138,8 @@ def _batches(
     is_even = keep_padding or sampler.sampling.drop_remainder
 
     def draw_epoch(tokens: tf.Tensor) -> tf.Tensor:
-        passes = pass_number(tokens, steps, is_seeded)
-        draw = sampler.draw(loaded.initial_epoch + passes, tf, _captured)
+        number = pass_number(tokens, steps, passes)
+        draw = sampler.draw(loaded.initial_epoch + number, tf, _captured)
         chosen, window, mirrored = (tf.gather(values, positions) for values in draw)
         stored, labels, index = (
             tf.gather(_captured(values), chosen)
@@ -146,7 +158,7 @@ def _batches(
     start = np.int64(0), tf.zeros([steps, 4, width], tf.int64)
     # With this executor `cond` stays one operation, so the other steps skip its branch at no cost.
     with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
-        draws = step_tokens(steps, is_seeded, source).scan(start, without_autograph(next_step))
+        draws = step_tokens(steps, passes, source).scan(start, without_autograph(next_step))
     if not len(sampler):  # The one batch was short, and is dropped.
         draws = draws.take(0)
     return draws.map(without_autograph(batch), _BATCHES_AHEAD, deterministic=True).prefetch(
