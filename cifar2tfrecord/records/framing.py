@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from fastcrc.crc32 import iscsi as crc32c
 
-from ..core.block import BLOCK_RECORDS, Bytes, Indices
+from ..core.block import Bytes, Indices
 from ..core.errors import CifarError
 from ..core.messages import counted
 
@@ -23,6 +23,7 @@ Read = Callable[[int], bytes]
 """Reads about that many bytes. It returns no bytes only at the end of the file."""
 
 _USUAL_RECORD = 3130
+_RECORDS_PER_READ = 512  # With fewer, the reading threads wait longer for the interpreter's lock.
 
 
 class Records(NamedTuple):
@@ -84,7 +85,7 @@ def split(read: Read) -> Iterator[Records]:
     rest, first, offset, usual = b"", 0, 0, _USUAL_RECORD
     try:
         # A read that ends where a record does leaves nothing to carry over and copy.
-        while chunk := read(BLOCK_RECORDS * usual - len(rest) % usual):
+        while chunk := read(_RECORDS_PER_READ * usual - len(rest) % usual):
             data = rest + chunk
             edges = _edges(data)
             if len(edges) > 1:
