@@ -71,9 +71,9 @@ def test_a_flipped_bit_in_any_field_is_placed_in_every_shard(converted, field):
 
 
 def test_faults_deep_in_a_long_shard_are_placed_up_to_a_limit(tmp_path, out):
-    convert(samples.saved(tmp_path / "a.bin", samples.rows(range(1000))), out, shards=1)
+    convert(samples.saved(tmp_path / "a.bin", samples.rows(range(2000))), out, shards=1)
     [shard] = shards(out)
-    damaged = range(330, 1000, 50)
+    damaged = range(330, 2000, 150)
     for record in damaged:
         edit(shard, lambda data, record=record: flipped(data, record * SIZE + 99))
     result = verify(out)
