@@ -160,6 +160,19 @@ def test_records_of_more_layouts_than_are_learnt_are_read(out):
     assert all(map(np.array_equal, load_arrays(path), (images, labels)))
 
 
+@pytest.mark.parametrize(
+    ("damaged", "wrong", "reported"),
+    [([3], 400, [3, 400]), ([0, 2, 511, 512], 513, [0, 2, 511, 512, 513]), ([400], 3, [3])],
+)
+def test_damage_does_not_hide_a_wrong_label_near_it(out, damaged, wrong, reported):
+    labels = [-1 if record == wrong else 1 for record in range(600)]
+    path = judge.write(out / "a", [judge.example(image_raw=IMAGE, label=y) for y in labels])
+    for record in damaged:
+        at = record * samples.RECORD_BYTES + 99
+        samples.edit(path, lambda data, at=at: samples.flipped(data, at))
+    assert [fault.record for fault in verify(path).faults] == reported
+
+
 def test_a_label_past_255_is_not_taken_for_the_wide_one_before_it(out):
     payloads = [judge.example(image_raw=IMAGE, label=label) for label in (200, 200 + 128)]
     assert "record 1, offset 3131: label is 328" in findings(

@@ -76,13 +76,16 @@ class Shard(Part):
                 if count <= start:
                     continue
                 records = found.between(start, stop)
-                damaged = framing.damaged(records)
-                for index in damaged:
-                    is_intact = False
+                unread = records.first
+                for index in framing.damaged(records):
+                    is_intact, damaged = False, records.first + index
+                    if unread < damaged:
+                        yield decoder.decode(records.between(unread, damaged))
                     fault = records.fault(index, "the record's data does not match its checksum")
                     on_fault(self._located(fault))
-                if not damaged:
-                    yield decoder.decode(records)
+                    unread = damaged + 1
+                if unread < records.stop:
+                    yield decoder.decode(records.between(unread, None))
                 if stop is not None and count >= stop:
                     return
             if is_intact:
