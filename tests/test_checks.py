@@ -114,6 +114,47 @@ def test_one_scrambled_file_among_sound_ones_is_named(tmp_path, out):
         convert(write(tmp_path / "source", files), out)
 
 
+def joined(scrambled):
+    """1,600 pictures, of which a range was reshaped from planes."""
+    images = samples.pictures(1600)
+    images[scrambled] = forms.as_planes(images[scrambled]).reshape(-1, 32, 32, 3)
+    return images, np.arange(1600) % 10
+
+
+@pytest.mark.parametrize(
+    ("scrambled", "record"),
+    [(slice(256, None), 511), (slice(600, 1150), 1023), (slice(1500, None), 1535), (slice(200), 0)],
+)
+@pytest.mark.parametrize("pixels", [None, "planes"])
+def test_a_partly_scrambled_file_is_refused_in_either_order(out, scrambled, record, pixels):
+    for job in load_arrays, partial(convert, out=out, shards=3):
+        with refused("scrambled, while others are not") as error:
+            job(joined(scrambled), pixels=pixels)
+        assert error.value.record == (record if not pixels else 0 if record else 511)
+        assert "pixels=" not in error.value.hint
+
+
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_verify_finds_scrambled_images_far_into_a_shard_of_unknown_length(out, compression):
+    convert(joined(slice(900, None)), out, shards=1, compression=compression, allow="scrambled")
+    assert verify(out).ok
+    (out / "manifest.json").unlink()
+    assert [(fault.check, fault.record) for fault in verify(out).faults] == [("scrambled", 1023)]
+
+
+def test_a_long_scrambled_file_that_starts_with_noise_gets_the_hint_that_repairs_it():
+    images, labels = joined(slice(None))
+    images[:300] = np.random.default_rng(0).integers(256, size=images[:300].shape)
+    with refused('scrambled(?s:.*)pixels="planes"'):
+        load_arrays((images, labels))
+    repaired, _ = load_arrays((images, labels), pixels="planes")
+    assert np.array_equal(repaired[300:], samples.pictures(1600)[300:])
+
+
+def test_single_odd_images_in_a_long_file_pass():
+    assert inspect(joined(slice(3, None, 4))).warnings == []
+
+
 def test_a_tail_of_sorted_data_is_refused_and_stratify_balances_it(out):
     with refused("validation has 20 records of class 9 and train has 0(?s:.*)stratify=True"):
         convert(SORTED, out, validation=20)

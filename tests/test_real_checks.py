@@ -153,6 +153,13 @@ def test_photographs_show_their_order(cifar10_arrays, noise, grey):
             load_arrays((wrong, labels))
 
 
+def test_one_scrambled_batch_among_five_that_were_joined_is_refused(cifar10_arrays, out):
+    images, labels = (array.copy() for array in cifar10_arrays["train"])
+    images[30_000:40_000] = images[30_000:40_000].transpose(0, 3, 1, 2).reshape(-1, 32, 32, 3)
+    with refused("record 30,?207: the images around this one are scrambled"):
+        convert((images, labels), out)
+
+
 @pytest.mark.parametrize("records", [100, 9_000])
 def test_the_first_records_of_each_batch_pass(copy, out, records):
     for batch in copy.glob("data_*"):

@@ -10,47 +10,29 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from ..core.block import BLOCK_RECORDS, IMAGE_BYTES, Block, Bytes, Indices, Labels
+from ..core.block import Block, Bytes, Indices, Labels
 from ..core.dataset import Dataset, Part
 from ..core.holdout import Subset
-from ..core.names import in_a_series
-from ..core.pixels import NO_ROUGHNESS, Roughness, roughness
+from ..core.pixels import Roughness
 from ..system.threads import Progress, ThreadPool
+from .sampling import Samples
 
 Fingerprints = NDArray[np.uint64]
 _HashedBlock = tuple[slice | Indices, Fingerprints, Labels]
-
-SAMPLE = 16  # The pixel order of a part is judged on this many of its images.
-SHORT_SHARD = 1_000  # Shards with fewer records are judged together, so a few of them will do.
-_SHORT_SHARDS_SAMPLED = 16
 
 
 def fingerprints_of(pixels: Bytes) -> Fingerprints:
     return np.fromiter(map(xxh3_64_intdigest, pixels), np.uint64, len(pixels))
 
 
-def is_short_shard(part: Part) -> bool:
-    return in_a_series(part.name) and (part.records or part.size // IMAGE_BYTES) < SHORT_SHARD
-
-
-def _to_sample(parts: list[Part]) -> Iterator[Part]:
-    short_shards = defaultdict(list)
-    for part in parts:
-        if is_short_shard(part):
-            short_shards[type(part), part.planar, part.choices].append(part)
-        else:
-            yield part
-    for alike in short_shards.values():
-        yield from alike[:: 1 + len(alike) // _SHORT_SHARDS_SAMPLED]
-
-
 class HashedPart(NamedTuple):
-    """The fingerprint and labels of each record of a part, and the roughness of a sample."""
+    """The fingerprint and labels of each record of a part, and the roughness of some images."""
 
     part: Part
     fingerprints: Fingerprints
     labels: Labels
-    roughness: Roughness
+    roughness: Roughness  # of a sample of the first records
+    spot_checks: Mapping[int, Roughness] = {}  # by record
     planar: bool = False  # whether it was read as planes
     brightest: int = 255  # its largest pixel value, which is exact only if it is 0 or 1
 
@@ -110,9 +92,8 @@ class Hasher:
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
         self._blocks: dict[Part, list[_HashedBlock]] = defaultdict(list)
-        self._roughness: dict[Part, list[Roughness]] = defaultdict(list)
         self._maxima: dict[Part, list[int]] = defaultdict(list)
-        self._sampled = {part for parts in dataset.splits.values() for part in _to_sample(parts)}
+        self._samples = Samples(dataset)
 
     def add(self, part: Part, block: Block) -> None:
         labels = {key: values.copy() for key, values in block.labels.items()}
@@ -122,10 +103,7 @@ class Hasher:
         maxima = self._maxima[part]
         if not maxima or maxima[-1] <= 1:  # As a rule, only the first block is looked at.
             maxima.append(int(block.pixels.max()))
-        stride = max(1, min(part.records or BLOCK_RECORDS, BLOCK_RECORDS) // SAMPLE)
-        if part in self._sampled and first < stride * SAMPLE:
-            in_sample = (block.indices % stride == 0) & (block.indices < stride * SAMPLE)
-            self._roughness[part].append(roughness(block.pixels[in_sample]))
+        self._samples.add(part, block)
 
     def finish(self, splits: Mapping[str, Sequence[Part]]) -> HashedDataset:
         """Call this once, with parts whose blocks have all been added."""
@@ -144,9 +122,9 @@ class Hasher:
             fingerprints[indices] = block_fingerprints
             for key, values in block_labels.items():
                 labels[key][indices] = values
-        scores = np.concatenate([NO_ROUGHNESS, *self._roughness[part]])
-        is_planar = part in self._dataset.planar
-        return HashedPart(part, fingerprints, labels, scores, is_planar, max(self._maxima[part]))
+        scores, spot_checks = self._samples.at_start(part), self._samples.further_on(part)
+        is_planar, brightest = part in self._dataset.planar, max(self._maxima[part])
+        return HashedPart(part, fingerprints, labels, scores, spot_checks, is_planar, brightest)
 
 
 def hash_dataset(

@@ -11,16 +11,19 @@ from ..core.messages import option
 from ..core.names import TRAIN, VALIDATION
 from ..core.pixels import AS_PLANES, AS_READ, STEP, UNDONE, Roughness, looks_better
 from ..shards.reading import Shard
-from .hashing import SHORT_SHARD, HashedDataset, HashedPart, is_short_shard
+from .hashing import HashedDataset, HashedPart
+from .sampling import SHORT_SHARD, is_short_shard
 
 _ORDERS = {"planes": "as planes (3, 32, 32)", "interleaved": "interleaved (32, 32, 3)"}
 _MIN_SAMPLE = 8
+_ODD_SHARE = 0.1  # In a file that is wholly scrambled, fewer images than this look right.
 
 
 class _Finding(NamedTuple):
     parts: list[HashedPart]
     scores: Roughness
     right_order: int
+    record: int = 0  # at which the sample was taken
 
 
 def scrambled(data: HashedDataset) -> Iterator[CifarError]:
@@ -30,7 +33,7 @@ def scrambled(data: HashedDataset) -> Iterator[CifarError]:
     for finding in findings or _worse_in_the_given_order(data):
         # --pixels holds for all the files, so it would scramble the others that are read alike.
         would_harm_others = any(hashed.planar == finding.parts[0].planar for hashed in others)
-        yield _fault(finding, would_harm_others)
+        yield _partly(finding) if _has_sound_images(finding) else _fault(finding, would_harm_others)
 
 
 def _better_in_another_order(data: HashedDataset) -> Iterator[_Finding]:
@@ -39,12 +42,31 @@ def _better_in_another_order(data: HashedDataset) -> Iterator[_Finding]:
             if name == VALIDATION and TRAIN in data.splits and _is_our_short_shard(group[0]):
                 continue  # We held these few records out, and judged them together with train.
             scores = np.concatenate([hashed.roughness for hashed in group])
-            better = [
-                order for order in (AS_PLANES, UNDONE) if looks_better(scores, order, AS_READ)
-            ]
-            if better:
-                smoothest = min(better, key=lambda order: scores[:, order, STEP].sum())
-                yield _Finding(group, scores, smoothest)
+            if (order := _best_order(scores)) != AS_READ:
+                yield _Finding(group, scores, order)
+            else:
+                yield from filter(None, map(_scrambled_further_on, group))
+
+
+def _scrambled_further_on(hashed: HashedPart) -> _Finding | None:
+    for record, scores in hashed.spot_checks.items():
+        if len(scores) >= _MIN_SAMPLE and (order := _best_order(scores)) != AS_READ:
+            return _Finding([hashed], scores, order, record)
+    return None
+
+
+def _best_order(scores: Roughness) -> int:
+    """The images are taken to be right as they were read, unless another order looks better."""
+    better = [order for order in (AS_PLANES, UNDONE) if looks_better(scores, order, AS_READ)]
+    return min(better, key=lambda order: scores[:, order, STEP].sum(), default=AS_READ)
+
+
+def _has_sound_images(finding: _Finding) -> bool:
+    """Whether the file also has images that are right as they are, so that no one order fits."""
+    hashed, order = finding.parts[0], finding.right_order
+    later = [looks_better(scores, AS_READ, order) for scores in hashed.spot_checks.values()]
+    is_start_sound = finding.record > 0 and looks_better(hashed.roughness, AS_READ, order)
+    return is_start_sound or sum(later) > _ODD_SHARE * len(later)
 
 
 def _worse_in_the_given_order(data: HashedDataset) -> list[_Finding]:
@@ -78,6 +100,14 @@ def _groups(parts: list[HashedPart]) -> Iterator[list[HashedPart]]:
         else:
             yield [hashed]
     yield from small.values()
+
+
+def _partly(finding: _Finding) -> CifarError:
+    return finding.parts[0].part.fault(
+        finding.record,
+        "the images around this one are scrambled, while others are not",
+        "if you joined sets of images, give them all one pixel order, and join them again",
+    )
 
 
 def _fault(finding: _Finding, would_harm_others: bool) -> CifarError:

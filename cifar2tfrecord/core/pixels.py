@@ -63,7 +63,17 @@ def _by_position(differences: NDArray[np.int16]) -> NDArray[np.float64]:
 
 
 def looks_better(scores: Roughness, order: int, than: int) -> bool:
-    """Whether most of the images are like photographs in one order, and rougher in another.
+    """Whether most of the images look better in one order than in another."""
+    return bool(_each_looks_better(scores, order, than).sum() > len(scores) / 2)
+
+
+def each_looks_scrambled(scores: Roughness) -> NDArray[np.bool_]:
+    as_planes, undone = (_each_looks_better(scores, to, AS_READ) for to in (AS_PLANES, UNDONE))
+    return as_planes | undone
+
+
+def _each_looks_better(scores: Roughness, order: int, than: int) -> NDArray[np.bool_]:
+    """Whether each image is like a photograph in one order, and rougher in another.
 
     Three equal channels do not come about by mistake, so an order that gives grey is right.
     """
@@ -71,7 +81,7 @@ def looks_better(scores: Roughness, order: int, than: int) -> bool:
     is_smoother = SMOOTHER * own[:, STEP] + _FAINT < other[:, STEP]
     is_photograph = (own[:, GRAIN] < _MAX_GRAIN) & (own[:, STEP] < _MAX_STEP)
     is_better = (is_smoother & is_photograph) | (own[:, IS_GREY] == 1)
-    return bool(np.sum(is_better & (other[:, IS_GREY] == 0)) > len(scores) / 2)
+    return np.asarray(is_better & (other[:, IS_GREY] == 0))
 
 
 @cache
