@@ -4,6 +4,7 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from io import BytesIO
 from itertools import accumulate
 
@@ -31,6 +32,10 @@ _MAX_ZEROS_IN_A_SCAN = 100  # A flat picture, which compresses best, has about 1
 _START_OF_SCAN, _END_OF_JPEG = 0xDA, b"\xff\xd9"
 
 
+class WrongSize(CifarError):
+    """The picture is not 32x32. It may well be intact."""
+
+
 def decode(pictures: Sequence[bytes], fault_at: FaultAt) -> Bytes:
     pixels = np.empty((len(pictures), IMAGE_BYTES), np.uint8)
     plain = {at: lines for at, picture in enumerate(pictures) if (lines := _scanlines(picture))}
@@ -41,7 +46,8 @@ def decode(pictures: Sequence[bytes], fault_at: FaultAt) -> Bytes:
             try:
                 pixels[at] = np.frombuffer(_decode_any(picture), np.uint8)
             except CifarError as fault:
-                raise fault_at(at, fault.message) from None
+                located = fault_at(at, fault.message)
+                raise replace(fault, **vars(located)) from None  # This keeps the error's class.
     return pixels
 
 
@@ -78,11 +84,11 @@ def _decode_any(picture: bytes) -> bytes:
     from PIL import Image, UnidentifiedImageError
 
     if len(picture) > MAX_PICTURE_BYTES:
-        raise CifarError("the picture is larger than the limit of 1 MiB, expected 32x32 pixels")
+        raise WrongSize("the picture is larger than the limit of 1 MiB, expected 32x32 pixels")
     try:
         image = Image.open(BytesIO(picture), formats=("JPEG", "PNG"))
         if image.size != IMAGE_SHAPE[:2]:
-            raise CifarError(f"the picture is {image.width}x{image.height}, expected 32x32")
+            raise WrongSize(f"the picture is {image.width}x{image.height}, expected 32x32")
         if image.mode == "CMYK" or getattr(image, "is_animated", False):
             raise CifarError("the picture is CMYK or animated, expected one RGB or grey frame")
         if image.format == "PNG":

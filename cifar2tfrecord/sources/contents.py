@@ -77,6 +77,7 @@ class Unused(NamedTuple):
     folder: Folder
     array: str = ""
     split: str | None = None
+    kind: str | None = None  # what it looks like, if it is in none of our formats
 
 
 Content = Images | Unused

@@ -12,6 +12,7 @@ from ..core.dataset import Ignored
 from ..core.errors import CifarError, OnFault, errors_about
 from ..core.messages import listed
 from ..core.names import TEST, TRAIN, VALIDATION
+from ..records import filetypes
 from ..shards import manifest as manifests
 from ..system.storage import Location
 from .contents import Images, Listing, Unused, Why, data_set_of, name_of, named_splits, unused
@@ -57,7 +58,7 @@ def _may_be_data(other: Unused) -> bool:
     if has_suffix:
         is_named_as_data = names.is_only_a_split(stem) or names.is_only_data(stem)
         return other.why != Why.UNRELATED and is_named_as_data
-    return names.is_only_a_split(stem) and other.fault.message != "looks like text"
+    return names.is_only_a_split(stem) and other.kind != filetypes.TEXT
 
 
 def _name_patterns(listing: Listing) -> set[object]:

@@ -99,4 +99,4 @@ def explain(file: Location, folder: Folder, kind: str) -> Unused:
     else:
         why = Why.UNRELATED
     hint = (_FAILED_COPIES | _UNREAD_FORMATS | _OTHER_HINTS).get(kind, READABLE)
-    return unused(why, file, folder, f"looks like {kind}", hint)
+    return unused(why, file, folder, f"looks like {kind}", hint)._replace(kind=kind)

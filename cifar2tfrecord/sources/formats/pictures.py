@@ -228,7 +228,7 @@ def _explain(folder: Folder, fault: CifarError | None, a_class: Folder | None) -
     is_top = len(folder.components) == 1
     if any(map(names_something_else, folder.components[1:])):
         why = Why.UNRELATED if fault else Why.OTHER
-    elif fault and (not a_class or "expected 32x32" in fault.message):
+    elif fault and (not a_class or isinstance(fault, pictures.WrongSize)):
         why = Why.UNRELATED if is_top else Why.OTHER
     elif a_class and not (is_top and fault):
         why = Why.BROKEN
