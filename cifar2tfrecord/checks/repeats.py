@@ -12,7 +12,7 @@ from ..core.block import LABEL, Indices
 from ..core.dataset import Part
 from ..core.errors import REFETCH, CifarError
 from ..core.names import TEST, TRAIN, VALIDATION, splits_in
-from ..shards.reading import Shard
+from ..shards.reading import share_a_manifest
 from .damage import BLACK
 from .hashing import Fingerprints, HashedDataset, HashedSplit
 
@@ -39,7 +39,7 @@ def copies(data: HashedDataset) -> Iterator[CifarError]:
             content = hashed.fingerprints.tobytes() + hashed.labels[LABEL].tobytes()
             first = first_with.setdefault(content, part)
             # Oversampled data may well fill two shards of one manifest alike.
-            if first is not part and not _share_a_manifest(first, part):
+            if first is not part and not share_a_manifest(first, part):
                 yield _copy(part.name, first.name)
             yield from starmap(_copy, part.copied_files())
 
@@ -48,12 +48,6 @@ def _copy(name: str, original: str) -> CifarError:
     message = f"has the same records as {original}, so they would be there twice"
     is_batch = re.fullmatch(r".*data_batch_[0-9]+(\.bin)?", name)
     return CifarError(message, REFETCH if is_batch else "leave one of them out", name)
-
-
-def _share_a_manifest(one: Part, other: Part) -> bool:
-    if isinstance(one, Shard) and isinstance(other, Shard):
-        return one.manifest is not None and one.file.folder == other.file.folder
-    return False
 
 
 def overlap(data: HashedDataset) -> Iterator[CifarError]:
@@ -86,9 +80,9 @@ def _is_leaked(
     is_leaked = _is_in(hashes.fingerprints, np.sort(train.fingerprints[train_indices]))
     allowed = [hashed.part for hashed in hashes.parts if "overlap" in hashed.part.choices.allow]
     if allowed and hashes is not train:
-        others = [h.fingerprints for h in train.parts if not _share_a_manifest(h.part, allowed[0])]
+        others = [h.fingerprints for h in train.parts if not share_a_manifest(h.part, allowed[0])]
         for hashed, span in hashes.by_part():
-            if _share_a_manifest(hashed.part, allowed[0]):
+            if share_a_manifest(hashed.part, allowed[0]):
                 is_leaked[span] &= np.isin(hashed.fingerprints, np.concatenate([[BLACK], *others]))
     return is_leaked
 

@@ -148,6 +148,12 @@ def shards_of(manifest: Manifest, folder: str, storage: Storage) -> Iterator[tup
             yield split, Shard(file, schema, manifest, entry)
 
 
+def share_a_manifest(one: Part, other: Part) -> bool:
+    if isinstance(one, Shard) and isinstance(other, Shard):
+        return one.manifest is not None and one.file.folder == other.file.folder
+    return False
+
+
 def _reader(stream: IO[bytes]) -> framing.Read:
     """Return a function that reads the file's bytes, and decompresses them if need be."""
     head = stream.read(filetypes.HEAD_BYTES)
