@@ -567,6 +567,15 @@ def test_an_archive_that_was_unpacked_beside_itself_is_ignored(saved, out, files
     assert (ignored.redundant, record_numbers(out)) == (True, [*A])
 
 
+@pytest.mark.parametrize("shards", [1, 2])
+def test_shards_of_two_sets_are_joined_whatever_else_those_hold(tmp_path, out, shards):
+    for name, first in ("a", 0), ("b", 10):
+        splits = {"train": samples.pair(range(first, first + 4)), "test": samples.pair([first + 5])}
+        convert(splits, tmp_path / name, shards=shards)
+    convert({"train": sorted(tmp_path.glob("[ab]/train-00000-*"))}, out)
+    assert record_numbers(out) == [*range(4 // shards), *range(10, 10 + 4 // shards)]
+
+
 def test_the_results_say_where_everything_came_from(tmp_path):
     arrays = {"x_train.npy": npy(X), "y_train.npy": npy(Y), "train_losses.npy": npy(Y / 2)}
     others = {f"weights_{n}.npz": npz(Y) for n in range(9)} | {"README.md": b"hello\n"}

@@ -119,7 +119,7 @@ def _refuse_named_twice(members: list[Used]) -> None:
 
 
 def _refuse_merging(members: list[Used], used: list[Used]) -> None:
-    series = _by_series([one for one in members if not one.is_split_given])
+    series = _by_series([one for one in members if one.images.is_chosen and not one.is_split_given])
     if len(series) < 2:
         return
     firsts = [files[0].images for files in series.values()]
