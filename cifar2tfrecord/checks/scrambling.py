@@ -12,7 +12,7 @@ from ..core.names import TRAIN, VALIDATION
 from ..core.pixels import AS_PLANES, AS_READ, STEP, UNDONE, Roughness, looks_better
 from ..shards.reading import Shard
 from .hashing import HashedDataset, HashedPart
-from .sampling import SHORT_SHARD, is_short_shard
+from .sampling import SAMPLE, SHORT_SHARD, is_short_shard
 
 _ORDERS = {"planes": "as planes (3, 32, 32)", "interleaved": "interleaved (32, 32, 3)"}
 _MIN_SAMPLE = 8
@@ -42,15 +42,17 @@ def _better_in_another_order(data: HashedDataset) -> Iterator[_Finding]:
             if name == VALIDATION and TRAIN in data.splits and _is_our_short_shard(group[0]):
                 continue  # We held these few records out, and judged them together with train.
             scores = np.concatenate([hashed.roughness for hashed in group])
-            if (order := _best_order(scores)) != AS_READ:
-                yield _Finding(group, scores, order)
+            whole = _Finding(group, scores, _best_order(scores))
+            further_on = [found for hashed in group if (found := _scrambled_further_on(hashed))]
+            if whole.right_order == AS_READ or (further_on and _has_sound_images(whole)):
+                yield from further_on
             else:
-                yield from filter(None, map(_scrambled_further_on, group))
+                yield whole
 
 
 def _scrambled_further_on(hashed: HashedPart) -> _Finding | None:
     for record, scores in hashed.spot_checks.items():
-        if len(scores) >= _MIN_SAMPLE and (order := _best_order(scores)) != AS_READ:
+        if len(scores) == SAMPLE and (order := _best_order(scores)) != AS_READ:
             return _Finding([hashed], scores, order, record)
     return None
 
@@ -62,11 +64,13 @@ def _best_order(scores: Roughness) -> int:
 
 
 def _has_sound_images(finding: _Finding) -> bool:
-    """Whether the file also has images that are right as they are, so that no one order fits."""
-    hashed, order = finding.parts[0], finding.right_order
-    later = [looks_better(scores, AS_READ, order) for scores in hashed.spot_checks.values()]
-    is_start_sound = finding.record > 0 and looks_better(hashed.roughness, AS_READ, order)
-    return is_start_sound or sum(later) > _ODD_SHARE * len(later)
+    """Whether the files also have images that are right as they are, so that no one order fits."""
+    order, start = finding.right_order, finding.parts[0].roughness
+    if finding.record > 0 and looks_better(start, AS_READ, order):
+        return True
+    spot_checks = [scores for hashed in finding.parts for scores in hashed.spot_checks.values()]
+    sound = sum(looks_better(scores, AS_READ, order) for scores in spot_checks)
+    return sound > _ODD_SHARE * len(spot_checks)
 
 
 def _worse_in_the_given_order(data: HashedDataset) -> list[_Finding]:
