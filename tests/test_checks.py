@@ -136,7 +136,7 @@ def test_a_partly_scrambled_file_is_refused_in_either_order(out, scrambled, pixe
 @pytest.mark.parametrize("scrambled", [slice(1560, None), slice(200, 1200)])
 def test_short_shards_in_two_orders_are_refused_and_a_scrambled_one_is_named(out, scrambled):
     convert(joined(scrambled), out, shards=40, allow="scrambled")
-    samples.forget_choices(out)
+    (out / "manifest.json").unlink()
     first = verify(out).faults[0]
     assert first.file.endswith(f"train-{scrambled.start // 40:05}-of-00040.tfrecords")
     assert (first.check, "convert it alone" in first.hint) == ("scrambled", True)
