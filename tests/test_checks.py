@@ -160,6 +160,10 @@ def test_a_long_scrambled_file_that_starts_with_noise_gets_the_hint_that_repairs
     assert np.array_equal(repaired[300:], samples.pictures(1600)[300:])
 
 
+def test_a_run_of_fine_patterns_that_is_smoother_in_another_order_passes():
+    assert inspect(pair(range(174))).warnings == []
+
+
 def test_single_odd_images_in_a_long_file_pass():
     assert inspect(joined(slice(3, None, 4))).warnings == []
 

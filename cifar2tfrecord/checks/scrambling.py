@@ -9,13 +9,14 @@ import numpy as np
 from ..core.errors import CifarError
 from ..core.messages import option
 from ..core.names import TRAIN, VALIDATION
-from ..core.pixels import AS_PLANES, AS_READ, STEP, UNDONE, Roughness, looks_better
+from ..core.pixels import AS_PLANES, AS_READ, GRAIN, STEP, UNDONE, Roughness, looks_better
 from ..shards.reading import Shard
 from .hashing import HashedDataset, HashedPart
 from .sampling import SAMPLE, SHORT_SHARD, is_short_shard
 
 _ORDERS = {"planes": "as planes (3, 32, 32)", "interleaved": "interleaved (32, 32, 3)"}
 _MIN_SAMPLE = 8
+_CLEAR_GRAIN = 0.4  # Most photographs have less, even with some noise.
 _ODD_SHARE = 0.1  # In a file that is wholly scrambled, fewer images than this look right.
 
 
@@ -53,7 +54,10 @@ def _better_in_another_order(data: HashedDataset) -> Iterator[_Finding]:
 def _scrambled_further_on(hashed: HashedPart) -> _Finding | None:
     for record, scores in hashed.spot_checks.items():
         if len(scores) == SAMPLE and (order := _best_order(scores)) != AS_READ:
-            return _Finding([hashed], scores, order, record)
+            # Among so many samples, a fine pattern may look better in another order by chance.
+            is_clear = np.median(scores[:, order, GRAIN]) < _CLEAR_GRAIN
+            if is_clear:
+                return _Finding([hashed], scores, order, record)
     return None
 
 
