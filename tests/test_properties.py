@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import forms
@@ -19,6 +19,7 @@ from cifar2tfrecord import CifarError, convert, inspect, load_arrays, verify
 from samples import TEST, TRAIN
 
 MEMORY_LIMIT = 60e6
+MAY_IMPORT_TENSORFLOW = settings(deadline=None)  # That takes seconds, in the first example.
 
 
 @contextmanager
@@ -73,6 +74,7 @@ def assert_is_the_default_data(path):
     assert inspect(path).class_names == {"label": samples.names()}
 
 
+@MAY_IMPORT_TENSORFLOW
 @given(
     train=st.integers(1, 700),
     classes=st.integers(2, 256),
@@ -162,6 +164,7 @@ def test_a_pickles_declared_length_is_not_allocated(tmp_path):
 
 
 @pytest.mark.parametrize("extras", [{}, {"height": 32, "id": b"abc", "weight": 0.5}])
+@MAY_IMPORT_TENSORFLOW
 @given(data=st.data())
 def test_a_mutated_example_reads_as_in_tensorflow_or_is_refused(extras, data):
     sound = judge.in_key_order(label=200, image_raw=samples.images([1]).tobytes(), **extras)
