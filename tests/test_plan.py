@@ -576,6 +576,15 @@ def test_shards_of_two_sets_are_joined_whatever_else_those_hold(tmp_path, out, s
     assert record_numbers(out) == [*range(4 // shards), *range(10, 10 + 4 // shards)]
 
 
+def test_a_file_that_is_called_test_is_ignored_only_if_it_is_text(saved, out):
+    source = saved({"data.npz": as_npz(A), "test": b"my notes\n"})
+    convert(source, out)
+    assert record_numbers(out) == [*A]
+    (source / "test").write_bytes(bytes(range(256)))
+    with refused("test: .*(?s:.*)move it away"):
+        convert(source, out)
+
+
 def test_the_results_say_where_everything_came_from(tmp_path):
     arrays = {"x_train.npy": npy(X), "y_train.npy": npy(Y), "train_losses.npy": npy(Y / 2)}
     others = {f"weights_{n}.npz": npz(Y) for n in range(9)} | {"README.md": b"hello\n"}
