@@ -5,16 +5,19 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 home=$PWD/build/wine
 export WINEPREFIX=$home/prefix WINEDEBUG=-all
+# Wine 8's own C library lacks functions that NumPy needs, so use the one that comes with Python.
+export WINEDLLOVERRIDES=ucrtbase=n,b
+version=$(cat .python-version)
 
 if [ ! -e "$home/ready" ] || [ pyproject.toml -nt "$home/ready" ]; then
   rm -rf "$home"
   mkdir -p "$home"
   micromamba create --quiet --yes --prefix "$home/python" --platform win-64 \
-    --channel conda-forge python=3.11
-  # Wine 8 cannot run NumPy 2. pip would not see that colorama and tzdata are needed on Windows.
+    --channel conda-forge python="$version"
+  # pip would not see that colorama and tzdata are needed on Windows.
   "${PYTHON:-python3}" -m pip install --quiet --target "$home/python/Lib/site-packages" \
-    --platform win_amd64 --python-version 3.11 --only-binary=:all: \
-    ".[parquet]" "numpy<2" "pyarrow<21" colorama hypothesis pytest tzdata
+    --platform win_amd64 --python-version "$version" --only-binary=:all: \
+    ".[parquet]" colorama hypothesis pytest tzdata
   rm -r "$home/python/Lib/site-packages/cifar2tfrecord"
 
   # Wine 8 lacks this library, which extensions written in Rust need for random numbers.
