@@ -59,9 +59,16 @@ def test_every_job_takes_every_form(tmp_path, out, reference, form, given_as):
     assert CifarDataSet(source).class_names == NAMES
     options = {"batch_size": 20, "scale": False}
     for found in load_arrays(source), next(iter(load_batches(source, **options))):
-        assert all(map(np.array_equal, found, DATA["train"]))
+        assert all(map(np.array_equal, found, DATA["train"], strict=True))
     if given_as == "folder" and judge.is_there():
-        assert all(map(np.array_equal, judge.epoch(load_dataset(source, **options)), DATA["train"]))
+        assert all(
+            map(
+                np.array_equal,
+                judge.epoch(load_dataset(source, **options)),
+                DATA["train"],
+                strict=True,
+            )
+        )
 
 
 @pytest.mark.parametrize(("before", "after"), [(1, 7), (7, 1), (3, 2)])

@@ -30,7 +30,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 def assert_holds(folder, **splits):
     assert samples.manifest(Path(folder))["splits"].keys() == splits.keys()
     for split, expected in splits.items():
-        assert all(map(np.array_equal, load_arrays(folder, split), expected))
+        assert all(map(np.array_equal, load_arrays(folder, split), expected, strict=True))
 
 
 def hint_of(*arguments):

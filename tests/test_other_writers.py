@@ -157,7 +157,7 @@ def test_records_of_more_layouts_than_are_learnt_are_read(out):
             for n, (x, y) in pairs
         ],
     )
-    assert all(map(np.array_equal, load_arrays(path), (images, labels)))
+    assert all(map(np.array_equal, load_arrays(path), (images, labels), strict=True))
 
 
 @pytest.mark.parametrize(

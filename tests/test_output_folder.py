@@ -143,7 +143,7 @@ def test_nor_does_a_stray_that_starts_with_the_same_image(out, first, label):
     with refused("would lose") as error:
         convert(write(out, {"samples.npz": samples.npz(*stray)}), out, overwrite=True)
     samples.follow(error.value.hint, shards=2)
-    assert all(map(np.array_equal, load_arrays(out), samples.pair(range(20))))
+    assert all(map(np.array_equal, load_arrays(out), samples.pair(range(20)), strict=True))
 
 
 def test_some_of_the_folders_own_shards_never_replace_all_of_them(converted):

@@ -187,7 +187,7 @@ def test_parquet_keeps_its_order_with_both_labels(tmp_path, out, rows_per_group)
     )
     result = convert(saved(tmp_path / "a.parquet", content), out, shards=3)
     assert list(result.class_names.values()) == list(names.values())
-    assert all(map(np.array_equal, load_arrays(out), (images, fine)))
+    assert all(map(np.array_equal, load_arrays(out), (images, fine), strict=True))
     assert np.array_equal(load_arrays(out, label="coarse_label")[1], fine % 2)
 
 

@@ -449,7 +449,7 @@ def test_a_zip_without_the_utf8_flag_gives_its_folders_classes(saved, tmp_path):
         content = content.replace(f"{letter * 3}/".encode(), f"{name}/".encode())
     archive, folder = samples.saved(tmp_path / "a.zip", content), saved(files)
     assert inspect(archive).class_names == inspect(folder).class_names
-    assert all(map(np.array_equal, load_arrays(archive), load_arrays(folder)))
+    assert all(map(np.array_equal, load_arrays(archive), load_arrays(folder), strict=True))
 
 
 def test_verify_compares_classes_by_name(saved, out):
@@ -488,7 +488,7 @@ def test_parquet_shards_may_each_have_a_hash(saved):
     ],
 )
 def test_ordinary_arrays_convert(saved, files):
-    assert all(map(np.array_equal, load_arrays(saved(files)), (X, Y)))
+    assert all(map(np.array_equal, load_arrays(saved(files)), (X, Y), strict=True))
 
 
 def test_hugging_faces_pickles_of_lists_convert(third_party):

@@ -40,7 +40,7 @@ def follow(title):
 
 
 def assert_mine_is(images, labels, split="train"):
-    assert all(map(np.array_equal, load_arrays("mine", split), (images, labels)))
+    assert all(map(np.array_equal, load_arrays("mine", split), (images, labels), strict=True))
 
 
 def write_edition():
@@ -149,7 +149,7 @@ def test_backup_and_restore_resumes_onto_the_same_batches(monkeypatch):
             follow("Keras with BackupAndRestore")
     resumed = follow("Keras with BackupAndRestore")["model"]
     assert resumed.history.epoch == [2, 3]
-    assert all(map(np.array_equal, resumed.get_weights(), whole))
+    assert all(map(np.array_equal, resumed.get_weights(), whole, strict=True))
 
 
 def test_keras_resumes_onto_the_same_batches():
@@ -159,7 +159,7 @@ def test_keras_resumes_onto_the_same_batches():
         Path(f"epoch-00{epoch}.keras").unlink()
     resumed = follow("Keras, stopped and resumed")
     assert resumed["model"].history.epoch == [2, 3]
-    assert all(map(np.array_equal, resumed["model"].get_weights(), whole))
+    assert all(map(np.array_equal, resumed["model"].get_weights(), whole, strict=True))
 
 
 def test_tensorflow_workers():

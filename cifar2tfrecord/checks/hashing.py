@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +60,7 @@ class HashedSplit:
         return len(self.fingerprints)
 
     def by_part(self) -> Iterator[tuple[HashedPart, slice]]:
-        return zip(self.parts, map(slice, self.edges, self.edges[1:]), strict=True)
+        return zip(self.parts, starmap(slice, pairwise(self.edges)), strict=True)
 
     def locate(self, record: int) -> tuple[Part, int]:
         """Return the part that has this record of the split, and the record's number there."""
@@ -77,7 +77,7 @@ class HashedDataset(NamedTuple):
     names_from: Mapping[str, str] = {}
 
     @classmethod
-    def unchanged(cls, splits: dict[str, HashedSplit]) -> "HashedDataset":
+    def unchanged(cls, splits: dict[str, HashedSplit]) -> HashedDataset:
         """For splits from which nothing is held out."""
         return cls(splits, {name: Subset.whole(name, len(splits[name])) for name in splits})
 

@@ -39,7 +39,7 @@ class Split(NamedTuple):
     stretch_sums: Sums
     stretch_starts: Sums
 
-    def compare(self, fingerprints: Fingerprints, start: int = 0) -> "Match":
+    def compare(self, fingerprints: Fingerprints, start: int = 0) -> Match:
         """Compare them with as many official records, from `start` on."""
         own = slice(start // STRETCH, (start + len(fingerprints)) // STRETCH)
         sums, starts = stretches_of(fingerprints)

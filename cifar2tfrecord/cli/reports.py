@@ -1,7 +1,5 @@
 """Each command's result, as lines for a person."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

@@ -31,7 +31,7 @@ class Block(NamedTuple):
     planar: bool = False  # whether the rows are still planes, as they were stored
 
     @classmethod
-    def at(cls, first: int, pixels: Bytes, labels: Labels) -> "Block":
+    def at(cls, first: int, pixels: Bytes, labels: Labels) -> Block:
         return cls(pixels, labels, np.arange(first, first + len(pixels)))
 
     @property
@@ -42,11 +42,11 @@ class Block(NamedTuple):
     def records(self) -> int:
         return len(self.pixels)
 
-    def take(self, which: slice | Indices) -> "Block":
+    def take(self, which: slice | Indices) -> Block:
         labels = {key: values[which] for key, values in self.labels.items()}
         return Block(self.pixels[which], labels, self.indices[which], self.planar)
 
-    def moved_to(self, rows: Bytes) -> "Block":
+    def moved_to(self, rows: Bytes) -> Block:
         """Copy the pixels into `rows`, interleaved, and return a block that uses the copy."""
         if self.planar:  # This is the only transpose.
             copy_images(self.pixels.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), rows)
@@ -54,7 +54,7 @@ class Block(NamedTuple):
             rows[:] = self.pixels
         return Block(rows, self.labels, self.indices)
 
-    def interleaved(self) -> "Block":
+    def interleaved(self) -> Block:
         return self.moved_to(np.empty_like(self.pixels, order="C")) if self.planar else self
 
 

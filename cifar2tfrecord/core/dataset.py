@@ -19,7 +19,7 @@ class Choices(NamedTuple):
     pixels: str | None = None
     stratify: bool = False
 
-    def allowing(self, names: Iterable[str]) -> "Choices":
+    def allowing(self, names: Iterable[str]) -> Choices:
         return self._replace(allow=tuple(sorted({*self.allow, *names})))
 
 
@@ -55,7 +55,7 @@ class Part(ABC):
     def fault(self, record: int, message: str, hint: str | None = None) -> CifarError:
         return CifarError(message, hint, self.name, record)
 
-    def renumbered(self, numbers: Mapping[str, Mapping[str, int]]) -> "Part":
+    def renumbered(self, numbers: Mapping[str, Mapping[str, int]]) -> Part:
         """Return a part whose class folders have these labels. Other parts have no folders."""
         return self
 

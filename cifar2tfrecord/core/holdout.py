@@ -19,7 +19,7 @@ class Subset(NamedTuple):
     indices: Indices  # in ascending order
 
     @classmethod
-    def whole(cls, split: str, records: int) -> "Subset":
+    def whole(cls, split: str, records: int) -> Subset:
         return cls(split, np.arange(records, dtype=np.int32))
 
 

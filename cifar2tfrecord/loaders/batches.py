@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ def load_batches(
     initial_epoch: int = 0,
     pixels: PixelOrder | None = None,
     allow: str | Iterable[str] = (),
-) -> "Batches":
+) -> Batches:
     """`(images, labels)` as NumPy arrays, an epoch for each pass. It needs no TensorFlow.
 
     The arguments are those of `load_dataset`, and with one `seed` the two yield the same batches,
@@ -102,7 +103,7 @@ class Batches:
     def _records(self, epoch: int, step: int) -> Iterator[Any]:
         spans = [[at, at + BLOCK_RECORDS] for at in range(step, len(self), BLOCK_RECORDS)]
         for batch in self._arrays(epoch, spans):
-            yield from map(self._loaded.element, *batch)
+            yield from map(self._loaded.element, *batch, strict=True)
 
     def _arrays(self, epoch: int, spans: list[list[int]]) -> Iterator[tuple[Any, Any, Any]]:
         """Another thread crops the next few batches, while this one turns pixels into floats.
@@ -114,7 +115,7 @@ class Batches:
         starts = rows * IMAGE_BYTES + self._offsets[draw.window]
         labels, index = loaded.labels[draw.index], loaded.index[draw.index]
 
-        def crop(group: list[list[int]]) -> Bytes:
+        def crop(group: Sequence[list[int]]) -> Bytes:
             span = slice(group[0][0], group[-1][1])
             images: Bytes = windows(loaded.rows.reshape(-1), IMAGE_BYTES)[starts[span]]
             if self._sampler.sampling.crop:
@@ -123,7 +124,7 @@ class Batches:
             return images
 
         size = max(1, _RECORDS_PER_GROUP // self._sampler.sampling.batch_size)
-        groups = [spans[at : at + size] for at in range(0, len(spans), size)]
+        groups = list(batched(spans, size, strict=False))
         for group, cropped in zip(groups, prefetched(crop, groups), strict=True):
             first = group[0][0]
             for start, stop in group:

@@ -52,7 +52,7 @@ def checked_statistics(statistics: Any) -> Statistics:
     try:
         mean, std = (np.broadcast_to(np.asarray(value, float), 3) for value in statistics)
         is_valid = all((mean >= 0) & (mean <= 1) & (std > 0) & (std <= 1))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         is_valid = False
     if not is_valid:
         hint = "give True, or (mean, std) of red, green and blue on [0, 1], with no std of 0"
@@ -89,7 +89,7 @@ class Arguments(NamedTuple):
     allow: Any
 
     @classmethod
-    def among(cls, variables: dict[str, Any]) -> "Arguments":
+    def among(cls, variables: dict[str, Any]) -> Arguments:
         return cls(*(variables[name] for name in cls._fields))
 
     @property

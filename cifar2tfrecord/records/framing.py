@@ -40,7 +40,7 @@ class Records(NamedTuple):
         """The number of the record that follows."""
         return self.first + len(self.starts)
 
-    def between(self, start: int, stop: int | None) -> "Records":
+    def between(self, start: int, stop: int | None) -> Records:
         """Keep the records whose numbers in the file are from `start` to `stop`."""
         first = max(start, self.first)
         kept = slice(first - self.first, None if stop is None else stop - self.first)

@@ -83,7 +83,7 @@ def values(payload: bytes) -> dict[str, Value]:
             if numbers != (1, 1, 1, 2, 1) or name in found or not _is_whole(kind, payload[span]):
                 return {}
             found[name] = Value(kind, span)
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         return {}
     return found
 

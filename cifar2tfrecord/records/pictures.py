@@ -103,7 +103,7 @@ def _decode_any(picture: bytes) -> bytes:
             if min(image.tobytes("raw", "A")) < 255:
                 raise CifarError("the picture has transparency, which would be lost")
         return (image if image.mode == "RGB" else image.convert("RGB")).tobytes()
-    except (CifarError, MemoryError):
+    except CifarError, MemoryError:
         raise
     except UnidentifiedImageError:
         raise CifarError("is not a PNG or JPEG picture, or its start is broken") from None

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from xxhash import xxh3_128
 
@@ -26,8 +26,6 @@ SIDECAR_NAME = re.compile(
 _FORMAT_KEY = "cifar2tfrecord_format"
 _CHECKSUM_KEY = "manifest_xxh3_128"
 
-Chunk = TypeVar("Chunk", bound=bytes | memoryview)
-
 
 class Entry(NamedTuple):
     file: str
@@ -49,7 +47,7 @@ class Manifest(NamedTuple):
         entries = (entry for entries in self.splits.values() for entry in entries)
         return {entry.file: entry.xxh3_128 for entry in entries} | self.sidecars
 
-    def same_data(self, other: "Manifest") -> bool:
+    def same_data(self, other: Manifest) -> bool:
         """The sidecars' contents are not compared, as a later release may add to them."""
         same_records = self.splits == other.splits and self.class_names == other.class_names
         return same_records and self.sidecars.keys() == other.sidecars.keys()
@@ -152,7 +150,7 @@ class Digest:
         self.size = 0
         self._hasher = xxh3_128()
 
-    def passing(self, chunk: Chunk) -> Chunk:
+    def passing[Chunk: bytes | memoryview](self, chunk: Chunk) -> Chunk:
         """Add a chunk to the digest, and return it for the next step."""
         self._hasher.update(chunk)
         self.size += len(chunk)

@@ -41,7 +41,7 @@ _LINK = "is a link or a device, expected a plain file"
 _TWICE = "appears twice in the archive"
 
 Member = Extent | str  # its bytes, or the reason why it cannot be read
-Tree = dict[str, "Member | Tree"]
+type Tree = dict[str, Member | Tree]
 
 
 def unpack(archive: Location, scratch: Scratch) -> Location:

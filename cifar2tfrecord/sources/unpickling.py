@@ -30,7 +30,7 @@ class Call:
         self.name, self.arguments = name, arguments
         self.state: object = None
 
-    def __call__(self, *arguments: object) -> "Call":
+    def __call__(self, *arguments: object) -> Call:
         return Call(self.name, arguments)
 
     def __setstate__(self, state: object) -> None:
@@ -52,7 +52,7 @@ def load(file: Location) -> dict[str, Any]:
         _check_unpickler()
         try:
             content = _Unpickler(stream, file.size).run(budget=100_000 + file.size // 100)
-        except (CifarError, OSError, MemoryError):
+        except CifarError, OSError, MemoryError:
             raise
         except Exception as error:  # A damaged pickle can fail in any way.
             if "unhashable" in str(error):

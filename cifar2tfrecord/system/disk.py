@@ -117,6 +117,6 @@ def _system_lock(path: Path) -> Iterator[None]:
                 path.unlink()
 
 
-def _lease(path: str) -> "filelock.SoftFileLease":  # In quotes, as it is slow to import.
+def _lease(path: str) -> filelock.SoftFileLease:
     """A lock file that its holder keeps renewing. We wait long enough to see a renewal."""
     return filelock.SoftFileLease(path, lease_duration=LEASE_SECONDS, timeout=1.5 * LEASE_SECONDS)

@@ -104,8 +104,10 @@ class Location(NamedTuple):
             while chunk := stream.read(CHUNK_BYTES):
                 yield chunk
 
-    def has_bytes_of(self, other: "Location") -> bool:
-        return self.size == other.size and all(map(operator.eq, self.chunks(), other.chunks()))
+    def has_bytes_of(self, other: Location) -> bool:
+        return self.size == other.size and all(
+            map(operator.eq, self.chunks(), other.chunks(), strict=False)
+        )
 
     def require(self) -> None:
         """Raise an error unless this is a file or a folder."""

@@ -8,7 +8,6 @@ from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
 from threading import Lock
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,10 +18,7 @@ from ..core.errors import CifarError, errors_about
 Progress = Callable[[int, int | None], object]
 """Called with the amount done and the total, if that is known."""
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
-
-THREADS = min(8, os.cpu_count() or 1)
+THREADS = min(8, os.process_cpu_count() or 1)
 
 _JOBS_AHEAD = 4
 _RECORDS_PER_THREAD = 2_000
@@ -40,7 +36,7 @@ class ThreadPool:
         _keep_freed_memory()
 
     @classmethod
-    def reading(cls, parts: Collection[Part], progress: Progress | None = None) -> "ThreadPool":
+    def reading(cls, parts: Collection[Part], progress: Progress | None = None) -> ThreadPool:
         """A pool whose progress counts up to the number of records in these parts."""
         counts = [part.records for part in parts]
         total = None if None in counts else sum(filter(None, counts))
@@ -49,7 +45,7 @@ class ThreadPool:
             pool._threads = 1
         return pool
 
-    def until_stopped(self, items: Iterable[Job]) -> Iterator[Job]:
+    def until_stopped[Job](self, items: Iterable[Job]) -> Iterator[Job]:
         for item in items:
             if self._stopped:
                 raise CancelledError
@@ -64,7 +60,7 @@ class ThreadPool:
                     self._done += block.records
                     self._progress(self._done, self._total)
 
-    def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+    def map[Job, Result](self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
         """Return the results in the order of the jobs. No thread outlives the call."""
         if self._threads == 1:
             return [work(job) for job in jobs]
@@ -103,7 +99,7 @@ class ThreadPool:
         self.map(read, [job for part in parts for job in _jobs(part)])
 
 
-def prefetched(make: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+def prefetched[Job, Result](make: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
     """Yield the results in order, while another thread works on the next ones.
 
     After a fork that thread is gone, and at exit none can start. Then the caller's thread works.

@@ -8,7 +8,7 @@ looked up in a table of the orders that an identical shuffle gives on its first 
 from collections.abc import Callable
 from enum import Enum, auto
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import tensorflow as tf
@@ -19,8 +19,6 @@ from ...core.errors import CifarError
 COUNTED_PASSES = 2_000
 
 _TOKENS = 12
-
-Function = TypeVar("Function", bound=Callable[..., object])
 
 OneElement = Callable[[np.ndarray], tf.data.Dataset]
 """Makes a dataset of one element, as `Dataset.from_tensors` does."""
@@ -34,7 +32,7 @@ class Passes(Enum):
     SEEDED = auto()  # The nth pass is the nth epoch, so they are counted.
 
 
-def without_autograph(function: Function) -> Function:
+def without_autograph[Function: Callable[..., object]](function: Function) -> Function:
     """Spare AutoGraph the time to rewrite a function that has no Python control flow."""
     return cast(Function, tf.autograph.experimental.do_not_convert(function))
 

@@ -63,7 +63,7 @@ class Pictures(LabelledPart):
             self.known_labels[key] = numbers.repeat(self._counts)
         self.folder_names = folder_names
 
-    def renumbered(self, numbers: Mapping[str, Mapping[str, int]]) -> "Pictures":
+    def renumbered(self, numbers: Mapping[str, Mapping[str, int]]) -> Pictures:
         result = copy.copy(self)
         result.known_labels = {
             key: np.array([numbers[key][name] for name in names], np.uint8)[self.known_labels[key]]
