@@ -2,6 +2,7 @@
 PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+MLX_PYTHON ?= python3.13
 DEMO := build/demo
 
 .PHONY: demo test lint recipes run-recipes wine bench
@@ -30,8 +31,14 @@ run-recipes: $(VENV)/.recipes
 wine: $(VENV)/.base
 	PYTHON=$(BIN)/python scripts/test_wine.sh $(ARGS)
 
-bench: $(VENV)/.dev $(VENV)/.bench
+bench: $(VENV)/.dev .venv-mlx/.ready
 	$(BIN)/python scripts/bench/run.py $(if $(SRC),"$(SRC)") $(ARGS)
+
+# mlx-data, a peer in the benchmark, has no build for Python 3.14.
+.venv-mlx/.ready:
+	$(MLX_PYTHON) -m venv .venv-mlx
+	.venv-mlx/bin/python -m pip install --quiet mlx-data numpy
+	@touch $@
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
@@ -41,6 +48,6 @@ $(VENV)/.base: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
-$(VENV)/.dev $(VENV)/.recipes $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(VENV)/pyvenv.cfg
+$(VENV)/.dev $(VENV)/.recipes: $(VENV)/.%: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	@touch $@

@@ -1,9 +1,12 @@
 """What is raced against what. An input is named SIZE/FORM."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
+HERE = Path(__file__).resolve().parent
+MLX_PYTHON = HERE.parents[1] / ".venv-mlx" / "bin" / "python"
 IMPORTS = [sys.executable, "-c", "import numpy, click"]
 LOOP, READER = "`tfrecord` loop", "`tfrecord` reader"
 SIZES = 100, 60_000, 600_000
@@ -22,8 +25,7 @@ def command(arguments):
 
 
 def job(arguments):
-    script = Path(__file__).resolve().with_name("contenders.py")
-    return [sys.executable, str(script), *arguments.split()]
+    return [sys.executable, str(HERE / "contenders.py"), *arguments.split()]
 
 
 def copying(source):
@@ -32,6 +34,14 @@ def copying(source):
 
 def calls(name, ours, peers):
     return Case(name, job(ours), {peer: job(text) for peer, text in peers.items()}, True)
+
+
+def against_mlx(title, ours, size, arguments):
+    """The peer's time is the sum of two processes, one that reads and one that feeds."""
+    reading = shlex.join(job("read_for_mlx"))
+    feeding = shlex.join([str(MLX_PYTHON), str(HERE / "feed_with_mlx.py")])
+    peer = ["sh", "-c", f'{reading} "$0" && {feeding} "$@"', f"{size}/shards", f"{size}/npy"]
+    return Case(f"`load_batches`, {title}", job(ours), {"mlx-data": peer + arguments.split()}, True)
 
 
 def converting():
@@ -107,8 +117,8 @@ def training():
         ("600,000 records", 600_000, 128, 2, "float32"),
     ):
         rest = f"{size}/shards {batch} {epochs} augment {dtype}"
-        mlx = {"mlx-data": f"feed_with_mlx {size}/shards {batch} {epochs} {dtype}"}
-        yield calls(f"`load_batches`, {title}", f"feed_with_ours load_batches {rest}", mlx)
+        ours = f"feed_with_ours load_batches {rest}"
+        yield against_mlx(title, ours, size, f"{batch} {epochs} {dtype}")
         peers = {"batched `tf.gather`": f"feed_with_tensorflow gather {rest}"}
         peers |= (
             {"Keras layers": f"feed_with_tensorflow layers {rest}"} if title == "batch 128" else {}
@@ -119,8 +129,7 @@ def training():
         ("a tenth, 50 epochs", 50, "tenth"),
     ):
         ours = f"feed_with_ours load_batches 60000/shards 128 {epochs} augment float32 {variant}"
-        mlx = {"mlx-data": f"feed_with_mlx 60000/shards 128 {epochs} float32 {variant}"}
-        yield calls(f"`load_batches`, {title}", ours, mlx)
+        yield against_mlx(title, ours, 60_000, f"128 {epochs} float32 {variant}")
     rest = "60000/shards 128 5 plain float32"
     peer = {"cached pipeline": f"feed_with_tensorflow cached {rest}"}
     yield calls("`load_dataset`, no crop or flip", f"feed_with_ours load_dataset {rest}", peer)

@@ -239,32 +239,11 @@ def feed_with_tensorflow(style, folder, size, epochs, augment, dtype):
     return work
 
 
-def feed_with_mlx(folder, size, epochs, dtype, variant=""):
-    """It reads the shards with our load_arrays, so that only the feeding is compared."""
-    import mlx.data
-
+def read_for_mlx(folder):
+    """mlx-data is charged for our load_arrays, so that only the feeding is compared."""
     from cifar2tfrecord import load_arrays
 
-    def as_floats(images):
-        images = images.transpose(0, 3, 1, 2) if variant == "first" else images
-        floats = images.astype(np.float32, order="C")
-        floats -= 127.5
-        floats *= 1 / 255
-        return floats
-
-    def work():
-        images, labels = (a[TENTH] if variant == "tenth" else a for a in load_arrays(folder))
-        pairs = zip(images, labels.tolist(), strict=True)
-        buffer = mlx.data.buffer_from_vector([{"x": x, "y": y} for x, y in pairs])
-        for _ in range(int(epochs)):
-            stream = buffer.shuffle().to_stream().pad("x", 0, 4, 4, 0).pad("x", 1, 4, 4, 0)
-            stream = stream.image_random_crop("x", 32, 32).image_random_h_flip("x", 0.5)
-            stream = stream.batch(int(size))
-            if dtype == "float32":
-                stream = stream.key_transform("x", as_floats)
-            drain(stream.prefetch(4, 2), 1)
-
-    return work
+    return lambda: load_arrays(folder)
 
 
 def main(arguments):

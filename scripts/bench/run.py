@@ -40,8 +40,8 @@ def measure(command, after_imports):
     seconds = perf_counter() - start
     if status:
         sys.exit(f"{' '.join(command)} failed:\n{output}")
-    if after_imports and (own := re.search(r"^seconds (.*)", output, re.MULTILINE)):
-        seconds = float(own[1])
+    if after_imports and (own := re.findall(r"^seconds (.*)", output, re.MULTILINE)):
+        seconds = sum(map(float, own))
     return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
