@@ -108,7 +108,10 @@ def _import_tensorflow() -> None:
         import_module("tensorflow")
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and error.name == "tensorflow":
-            message = f"read_and_decode and load_dataset need TensorFlow: run `{_INSTALL}`"
+            message = (
+                f"read_and_decode and load_dataset need TensorFlow: run `{_INSTALL}` on Python "
+                "3.14, as it has no build for 3.15 yet. Or use load_batches, which does not need it"
+            )
             raise ModuleNotFoundError(message, name=error.name) from None
         cause = f"{type(error).__name__}: {error}"
         message = f"TensorFlow is installed, and fails to import ({cause}). Try `{_INSTALL}`"
