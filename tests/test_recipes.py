@@ -249,7 +249,7 @@ def order(batches):
     return [index for batch in batches for index in batch["index"].tolist()]
 
 if __name__ == "__main__":
-    for context in "fork", "spawn":
+    for context in "fork", "forkserver", "spawn":
         options = dict(batch_size=None, num_workers=1, multiprocessing_context=context)
         with pytest.raises(CifarError, match="call batches.epoch"):
             order(torch.utils.data.DataLoader(Wrapped(True), **options))
@@ -266,9 +266,9 @@ def test_a_data_loader_never_repeats_an_epoch_in_silence(shards):
 
 @pytest.mark.frameworks
 def test_torchvision(shards):
-    printed = samples.run_python(
-        RECIPES["torchvision transforms"] + "print(images.shape, labels[:10].tolist())"
-    )
+    check = "    print(images.shape, labels[:10].tolist())"
+    Path("recipe.py").write_text(RECIPES["torchvision transforms"] + check)
+    printed = subprocess.check_output([sys.executable, "recipe.py"], text=True)
     assert printed.startswith("torch.Size([128, 3, 32, 32])")
     assert str(load_arrays("out")[1][:10].tolist()) not in printed
 
