@@ -122,7 +122,8 @@ def joined(scrambled):
 
 
 @pytest.mark.parametrize(
-    "scrambled", [slice(256, None), slice(600, 1150), slice(1580, None), slice(200), slice(1560)]
+    "scrambled",
+    [slice(20, None), slice(600, 1150), slice(1580, None), slice(100), slice(1560)],
 )
 @pytest.mark.parametrize("pixels", [None, "planes"])
 def test_a_partly_scrambled_file_is_refused_in_either_order(out, scrambled, pixels):

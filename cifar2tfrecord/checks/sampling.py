@@ -90,10 +90,11 @@ def _to_sample(parts: list[Part]) -> Iterator[Part]:
 
 
 def _spot_checks(part: Part, block: Block) -> Iterator[_SpotCheck]:
-    """The part's end is checked too. If its length is not known, any block may be the last."""
+    """Both ends are checked too. If the part's length is unknown, any block may be the last."""
     if block.records < SAMPLE:
         return
     is_checked = block.indices % _SPOT_CHECK_EVERY == _SPOT_CHECK_EVERY - 1
+    is_checked[SAMPLE - 1] |= block.first == 0
     is_checked[-1] |= part.records is None or block.indices[-1] + SAMPLE >= part.records
     for row in np.flatnonzero(is_checked).tolist():
         start = max(0, row + 1 - SAMPLE)
