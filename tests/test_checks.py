@@ -165,6 +165,16 @@ def test_a_run_of_fine_patterns_that_is_smoother_in_another_order_passes():
     assert inspect(pair(range(174))).warnings == []
 
 
+@pytest.mark.parametrize("axis", [1, 2])
+def test_a_class_of_stripes_that_repeat_every_three_pixels_passes(out, axis):
+    random = np.random.default_rng(0)
+    wave = np.sin(2 * np.pi * np.arange(32)[:, None] / 3 + random.uniform(0, 7, (99, 1, 1, 1)))
+    stripes = 128 + wave * random.integers(-120, 120, (99, 1, 1, 3)) * np.ones((32, 1, 1))
+    images = np.concatenate([samples.pictures(701), stripes.swapaxes(axis, 2).astype(np.uint8)])
+    convert((images, np.arange(800) // 701), out, shards=2)
+    assert verify(out).faults == []
+
+
 def test_single_odd_images_in_a_long_file_pass():
     assert inspect(joined(slice(3, None, 4))).warnings == []
 

@@ -263,7 +263,7 @@ def test_cifar100_passes_with_its_duplicates(real, third_party, out):
     for split, known in ("train", train), ("test", test):
         labels = {key: known[key].astype(np.uint8) for key in ("label", "coarse_label")}
         part = Unread(f"{split}.bin", 0, len(known["hwc"]))
-        splits[split] = HashedSplit([HashedPart(part, known["hwc"], labels, np.ones((1, 3, 3)))])
+        splits[split] = HashedSplit([HashedPart(part, known["hwc"], labels, np.ones((1, 3, 4)))])
     evidence = HashedDataset.unchanged(splits)
     assert list(faults_in(evidence, ())) == []
     assert [verdict.official for verdict in recognise(evidence).values()] == [

@@ -9,7 +9,16 @@ import numpy as np
 from ..core.errors import CifarError
 from ..core.messages import option
 from ..core.names import TRAIN, VALIDATION
-from ..core.pixels import AS_PLANES, AS_READ, GRAIN, STEP, UNDONE, Roughness, looks_better
+from ..core.pixels import (
+    AS_PLANES,
+    AS_READ,
+    GRAIN,
+    SMALLER_STEP,
+    STEP,
+    UNDONE,
+    Roughness,
+    looks_better,
+)
 from ..shards.reading import Shard
 from .hashing import HashedDataset, HashedPart
 from .sampling import SAMPLE, SHORT_SHARD, is_short_shard
@@ -53,12 +62,20 @@ def _better_in_another_order(data: HashedDataset) -> Iterator[_Finding]:
 
 def _scrambled_further_on(hashed: HashedPart) -> _Finding | None:
     for record, scores in hashed.spot_checks.items():
-        if len(scores) == SAMPLE and (order := _best_order(scores)) != AS_READ:
-            # Among so many samples, a fine pattern may look better in another order by chance.
-            is_clear = np.median(scores[:, order, GRAIN]) < _CLEAR_GRAIN
-            if is_clear:
-                return _Finding([hashed], scores, order, record)
+        order = _best_order(scores) if len(scores) == SAMPLE else AS_READ
+        if order != AS_READ and _is_clear(scores, order):
+            return _Finding([hashed], scores, order, record)
     return None
+
+
+def _is_clear(scores: Roughness, order: int) -> bool:
+    """Among so many samples, a fine pattern may look better in another order by chance.
+
+    Stripes are smooth along their length, where a scrambled photograph is rough in both directions.
+    """
+    as_read, reordered = np.median(scores, axis=0)[[AS_READ, order]]
+    is_rough_both_ways = as_read[SMALLER_STEP] > reordered[SMALLER_STEP] / 2
+    return bool(is_rough_both_ways and reordered[GRAIN] < _CLEAR_GRAIN)
 
 
 def _best_order(scores: Roughness) -> int:

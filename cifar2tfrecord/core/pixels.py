@@ -15,8 +15,8 @@ Roughness = NDArray[np.float32]
 # The orders: the bytes as they were read, taken as planes, and with such a step undone.
 AS_READ, AS_PLANES, UNDONE = range(3)
 # The measures.
-STEP, GRAIN, IS_GREY = range(3)
-NO_ROUGHNESS: Roughness = np.empty((0, 3, 3), np.float32)
+STEP, SMALLER_STEP, GRAIN, IS_GREY = range(4)
+NO_ROUGHNESS: Roughness = np.empty((0, 3, 4), np.float32)
 
 # In a wrong order photographs are over twice as rough, and still 1.3 times under heavy noise.
 SMOOTHER = 1.2
@@ -29,8 +29,8 @@ _FAR = (13, 11)  # rows and columns
 def roughness(pixels: Bytes) -> Roughness:
     """Measure each image in each of the three orders.
 
-    The step is the mean difference between neighbouring pixels. The grain compares the larger of
-    the steps across and down with the difference between pixels that are far apart.
+    The step is the mean difference between neighbouring pixels, across and down. The grain compares
+    the larger of those two with the difference between pixels that are far apart.
     """
     images = pixels.take(_orders(), axis=1).astype(np.int16)
     across, down = (
@@ -43,9 +43,10 @@ def roughness(pixels: Bytes) -> Roughness:
     # A wrong order compares pixels that are three apart, and so hides a mask on every third line.
     # To be fair to the right order, the step is taken at the position where it is smallest.
     step = (across.min(axis=2) + down.min(axis=2)) / 2
+    smaller_step = np.minimum(across.mean(axis=2), down.mean(axis=2))
     grain = np.maximum(across.mean(axis=2), down.mean(axis=2)) / np.maximum(far, _FAINT)
     is_grey = ((red == green) & (green == blue)).all(axis=(2, 3))
-    return np.stack([step, grain, is_grey], axis=-1).astype(np.float32)
+    return np.stack([step, smaller_step, grain, is_grey], axis=-1).astype(np.float32)
 
 
 def _differences(images: NDArray[np.int16], rows: int, columns: int) -> NDArray[np.int16]:
