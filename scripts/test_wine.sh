@@ -19,6 +19,9 @@ if [ ! -e "$home/ready" ] || [ pyproject.toml -nt "$home/ready" ]; then
     --platform win_amd64 --python-version "$version" --only-binary=:all: \
     ".[parquet]" colorama hypothesis pytest tzdata
   rm -r "$home/python/Lib/site-packages/cifar2tfrecord"
+  # Wine 8 crashes in these two. `platform` and `shutil` do without them.
+  rm "$home/python/DLLs/_wmi.pyd"
+  echo "import _winapi; del _winapi.CopyFile2" > "$home/python/Lib/site-packages/sitecustomize.py"
 
   # Wine 8 lacks this library, which extensions written in Rust need for random numbers.
   x86_64-w64-mingw32-gcc -shared -o "$home/python/bcryptprimitives.dll" -x c - -ladvapi32 <<'C'
