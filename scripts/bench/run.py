@@ -17,8 +17,7 @@ from statistics import median
 from time import perf_counter
 
 import cases
-
-HERE = Path(__file__).resolve().parent
+from cases import HERE
 
 
 def discard_output():
