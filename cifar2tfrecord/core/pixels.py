@@ -43,8 +43,9 @@ def roughness(pixels: Bytes) -> Roughness:
     # A wrong order compares pixels that are three apart, and so hides a mask on every third line.
     # To be fair to the right order, the step is taken at the position where it is smallest.
     step = (across.min(axis=2) + down.min(axis=2)) / 2
-    smaller_step = np.minimum(across.mean(axis=2), down.mean(axis=2))
-    grain = np.maximum(across.mean(axis=2), down.mean(axis=2)) / np.maximum(far, _FAINT)
+    mean_steps = across.mean(axis=2), down.mean(axis=2)
+    smaller_step = np.minimum(*mean_steps)
+    grain = np.maximum(*mean_steps) / np.maximum(far, _FAINT)
     is_grey = ((red == green) & (green == blue)).all(axis=(2, 3))
     return np.stack([step, smaller_step, grain, is_grey], axis=-1).astype(np.float32)
 
