@@ -327,6 +327,17 @@ def test_an_allowed_overlap_does_not_cover_a_split_that_is_held_out_later(tmp_pa
         convert(out, tmp_path / "again", validation=10)
 
 
+def test_each_set_keeps_its_allowed_overlap_however_its_folder_is_written(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first, second = (PICTURES[:40], CLASSES[:40]), (PICTURES[40:80], CLASSES[40:80])
+    convert({"train": first, "test": first}, "a", allow="overlap")
+    convert({"train": second, "test": second}, "b", allow="overlap")
+    convert({"train": first}, "c")
+    assert inspect(["train=a", "train=b", "test=./a", f"test={tmp_path / 'b'}"]).warnings == []
+    with refused("40 of the 80 test images are also in train"):
+        convert(["train=b", "train=c", "test=a", "test=b"], "both")
+
+
 def test_stratify_is_not_passed_on_to_a_new_validation_split(tmp_path, out):
     convert((PICTURES, CLASSES[::-1] % 7), out, validation=50, stratify=True)
     train = samples.shards(out, "train")

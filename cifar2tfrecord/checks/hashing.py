@@ -2,8 +2,8 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import accumulate, pairwise, starmap
+from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -59,8 +59,10 @@ class HashedSplit:
     def __len__(self) -> int:
         return len(self.fingerprints)
 
-    def by_part(self) -> Iterator[tuple[HashedPart, slice]]:
-        return zip(self.parts, starmap(slice, pairwise(self.edges)), strict=True)
+    def is_listed_in(self, manifest_folder: str | None) -> NDArray[np.bool_]:
+        """For each record, whether that folder's manifest lists its part."""
+        by_part = [hashed.part.manifest_folder == manifest_folder for hashed in self.parts]
+        return np.repeat(by_part, np.diff(self.edges))
 
     def locate(self, record: int) -> tuple[Part, int]:
         """Return the part that has this record of the split, and the record's number there."""

@@ -12,7 +12,6 @@ from ..core.block import LABEL, Indices
 from ..core.dataset import Part
 from ..core.errors import REFETCH, CifarError
 from ..core.names import TEST, TRAIN, VALIDATION, splits_in
-from ..shards.reading import share_a_manifest
 from .damage import BLACK
 from .hashing import Fingerprints, HashedDataset, HashedSplit
 
@@ -39,7 +38,7 @@ def copies(data: HashedDataset) -> Iterator[CifarError]:
             content = hashed.fingerprints.tobytes() + hashed.labels[LABEL].tobytes()
             first = first_with.setdefault(content, part)
             # Oversampled data may well fill two shards of one manifest alike.
-            if first is not part and not share_a_manifest(first, part):
+            if first is not part and not part.shares_a_manifest_with(first):
                 yield _copy(part.name, first.name)
             yield from starmap(_copy, part.copied_files())
 
@@ -78,12 +77,12 @@ def _is_leaked(
 ) -> NDArray[np.bool_]:
     """Whether each record is also in train, apart from overlaps that its manifest allows."""
     is_leaked = _is_in(hashes.fingerprints, np.sort(train.fingerprints[train_indices]))
+    if hashes is train:
+        return is_leaked
     allowed = [hashed.part for hashed in hashes.parts if "overlap" in hashed.part.choices.allow]
-    if allowed and hashes is not train:
-        others = [h.fingerprints for h in train.parts if not share_a_manifest(h.part, allowed[0])]
-        for hashed, span in hashes.by_part():
-            if share_a_manifest(hashed.part, allowed[0]):
-                is_leaked[span] &= np.isin(hashed.fingerprints, np.concatenate([[BLACK], *others]))
+    for folder in {part.manifest_folder for part in allowed}:
+        own, others = hashes.is_listed_in(folder), ~train.is_listed_in(folder)
+        is_leaked[own] &= np.isin(hashes.fingerprints[own], train.fingerprints[others])
     return is_leaked
 
 

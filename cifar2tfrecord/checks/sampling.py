@@ -11,7 +11,6 @@ from ..core.block import BLOCK_RECORDS, IMAGE_BYTES, Block, Bytes
 from ..core.dataset import Dataset, Part
 from ..core.names import in_a_series
 from ..core.pixels import NO_ROUGHNESS, Roughness, each_looks_scrambled, roughness
-from ..shards.reading import Shard
 
 SAMPLE = 16  # The pixel order is judged on this many images.
 SHORT_SHARD = 1_000  # Shards with fewer records are judged together, so a few of them will do.
@@ -44,7 +43,7 @@ class Samples:
 
     def add(self, part: Part, block: Block) -> None:
         is_sampled = part in self._sampled
-        if not is_sampled and isinstance(part, Shard) and part.manifest:
+        if not is_sampled and part.manifest_folder:
             return  # We cut these from longer data, so none has a pixel order of its own.
         stride = max(1, min(part.records or BLOCK_RECORDS, BLOCK_RECORDS) // SAMPLE)
         if is_sampled and block.first < stride * SAMPLE:

@@ -19,7 +19,6 @@ from ..core.pixels import (
     Roughness,
     looks_better,
 )
-from ..shards.reading import Shard
 from .hashing import HashedDataset, HashedPart
 from .sampling import SAMPLE, SHORT_SHARD, is_short_shard
 
@@ -108,7 +107,7 @@ def _worse_in_the_given_order(data: HashedDataset) -> list[_Finding]:
 
 
 def _is_our_short_shard(hashed: HashedPart) -> bool:
-    is_ours = isinstance(hashed.part, Shard) and hashed.part.manifest is not None
+    is_ours = hashed.part.manifest_folder is not None
     return is_ours and not hashed.planar and hashed.part.count() < SHORT_SHARD
 
 

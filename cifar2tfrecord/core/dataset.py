@@ -31,6 +31,7 @@ class Part(ABC):
     folder_names: Mapping[str, list[str]] = {}  # by label key, if its classes are folders
     seekable = True  # whether it pays to read it in several places at once
     choices = Choices()  # what the user chose when this shard was written
+    manifest_folder: str | None = None  # if a manifest lists it, however its path was written
 
     def __init__(self, name: str, size: int, records: int | None) -> None:
         self.name, self.size = name, size
@@ -54,6 +55,9 @@ class Part(ABC):
 
     def fault(self, record: int, message: str, hint: str | None = None) -> CifarError:
         return CifarError(message, hint, self.name, record)
+
+    def shares_a_manifest_with(self, other: Part) -> bool:
+        return self.manifest_folder is not None and self.manifest_folder == other.manifest_folder
 
     def renumbered(self, numbers: Mapping[str, Mapping[str, int]]) -> Part:
         """Return a part whose class folders have these labels. Other parts have no folders."""

@@ -16,7 +16,7 @@ from ..core.dataset import Dataset, Part
 from ..core.errors import CifarError, errors_about
 from ..core.names import TRAIN
 from ..core.pixels import Moments
-from ..shards.reading import Shard, share_a_manifest
+from ..shards.reading import Shard
 from ..sources.opening import open_dataset
 from ..system.scratch import Scratch
 from ..system.storage import Storage
@@ -270,5 +270,5 @@ def _checks_for(parts: list[Part], dataset: Dataset) -> tuple[str, ...]:
     is_reordered = not dataset.planar.isdisjoint(parts)
     if is_reordered or not all(isinstance(part, Shard) and part.schema.is_ours for part in parts):
         return _CHECKS_OF_A_SOURCE
-    is_one_set = all(share_a_manifest(parts[0], part) for part in parts[1:])
+    is_one_set = all(part.shares_a_manifest_with(parts[0]) for part in parts[1:])
     return () if is_one_set else ("copies",)

@@ -32,11 +32,13 @@ class Shard(Part):
         schema: Schema | None = None,
         manifest: Manifest | None = None,
         entry: Entry | None = None,
+        manifest_folder: str | None = None,
     ) -> None:
         self._exists = file.is_file
         size = file.size if self._exists else 0
         super().__init__(file.path, size, entry.records if entry else None)
         self.file, self.manifest, self.entry, self._schema = file, manifest, entry, schema
+        self.manifest_folder = manifest_folder
         self.choices = manifest.choices if manifest else Choices()
         self.is_decoded = bool(schema and schema.encoded)
         self.seekable = self.is_decoded  # Skipping records costs little beside decoding them.
@@ -141,17 +143,11 @@ class Shard(Part):
 
 def shards_of(manifest: Manifest, folder: str, storage: Storage) -> Iterator[tuple[str, Shard]]:
     """Every shard that the manifest lists, with its split."""
-    schema = our_schema(manifest.class_names)
+    schema, identity = our_schema(manifest.class_names), storage.identity(folder)
     for split, entries in manifest.splits.items():
         for entry in entries:
             file = Location(storage.join(folder, entry.file), storage)
-            yield split, Shard(file, schema, manifest, entry)
-
-
-def share_a_manifest(one: Part, other: Part) -> bool:
-    if isinstance(one, Shard) and isinstance(other, Shard):
-        return one.manifest is not None and one.file.folder == other.file.folder
-    return False
+            yield split, Shard(file, schema, manifest, entry, identity)
 
 
 def _reader(stream: IO[bytes]) -> framing.Read:

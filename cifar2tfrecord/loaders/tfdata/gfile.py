@@ -41,7 +41,7 @@ class GFileStorage(Storage):
         return f"{folder.removesuffix('/')}/{name}"
 
     def identity(self, path: str) -> str:
-        return path
+        return path.removesuffix("/")
 
 
 class _Stream(io.RawIOBase):
