@@ -576,6 +576,27 @@ def test_shards_of_two_sets_are_joined_whatever_else_those_hold(tmp_path, out, s
     assert record_numbers(out) == [*range(4 // shards), *range(10, 10 + 4 // shards)]
 
 
+@pytest.mark.parametrize("split", ["", "train="])
+@pytest.mark.parametrize("again", ["set", "./set/", "set/manifest.json", "."])
+def test_a_folder_that_is_given_twice_is_refused(tmp_path, monkeypatch, out, split, again):
+    convert({"train": samples.pair(A)}, tmp_path / "data" / "set")
+    monkeypatch.chdir(tmp_path / "data")
+    source = [f"{split}set", f"{split}{again}"]
+    with refused("is named twice"):
+        convert(source, out)
+    with refused("is named twice"):
+        load_arrays(source)
+
+
+def test_the_shards_of_a_set_may_be_named_by_different_paths(tmp_path, monkeypatch, out):
+    convert({"train": samples.pair(A)}, tmp_path / "set", shards=2)
+    monkeypatch.chdir(tmp_path)
+    first, second = sorted(tmp_path.glob("set/train-*"))
+    convert([first, second.relative_to(tmp_path)], out)
+    assert record_numbers(out) == [*A]
+    assert verify(out, source=[first, second.relative_to(tmp_path)]).ok
+
+
 def test_a_file_that_is_called_test_is_ignored_only_if_it_is_text(saved, out):
     source = saved({"data.npz": as_npz(A), "test": b"my notes\n"})
     convert(source, out)

@@ -7,6 +7,8 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from functools import cache
+from pathlib import PurePath
 from typing import NamedTuple
 
 from ..core import names
@@ -110,12 +112,13 @@ def _in_order(members: list[Used]) -> list[Images]:
 
 
 def _refuse_named_twice(members: list[Used]) -> None:
-    if any(one.is_file_given for one in members):
-        paths = [os.path.realpath(one.images.part.name) for one in members]
-        times = Counter(paths)
-        for one, path in zip(members, paths, strict=True):
-            if one.is_file_given and times[path] > 1:
-                raise named_twice(one.images.part.name)
+    """Links to files are not followed, since Hugging Face's cache stores equal files once."""
+    real_folder, seen = cache(os.path.realpath), set()
+    for part in (one.images.part for one in members if one.images.is_chosen):
+        path = PurePath(part.name)
+        if (place := (real_folder(path.parent), path.name)) in seen:
+            raise named_twice(part.name)
+        seen.add(place)
 
 
 def _refuse_merging(members: list[Used], used: list[Used]) -> None:
@@ -155,7 +158,7 @@ def _by_series(files: list[Used]) -> Series:
     for one in files:
         images = one.images
         if isinstance(images.part, Pictures) or (images.is_shard and images.split):
-            key: Hashable = images.folder.path
+            key: Hashable = images.part.manifest_folder or images.folder.path
         else:
             # Files that the user named may lie anywhere, except in the folders of different splits.
             folder = _split_folders(images) if one.is_file_given else images.folder.path
