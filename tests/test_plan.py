@@ -588,6 +588,31 @@ def test_a_folder_that_is_given_twice_is_refused(tmp_path, monkeypatch, out, spl
         load_arrays(source)
 
 
+@posix_only
+@pytest.mark.parametrize("name", ["a.npz", "set/train-00000-of-00001.tfrecords", "pictures"])
+def test_a_file_cannot_be_given_to_a_second_split(tmp_path, out, name):
+    samples.saved(tmp_path / "a.npz", as_npz(A))
+    write(tmp_path / "pictures", classes("cat", "dog"))
+    convert({"train": samples.pair(A)}, tmp_path / "set", shards=1)
+    original = tmp_path / name
+    with refused("is named twice"):
+        convert({"train": original, "holdout": original}, out)
+    link = tmp_path / f"link{original.suffix}"
+    link.symlink_to(original)
+    with refused("is named twice"):
+        convert({"train": original, "holdout": link}, out)
+
+
+@posix_only
+def test_equal_shards_of_one_set_may_be_links_to_one_file(tmp_path, out):
+    convert({"train": samples.pair([*A, *A])}, tmp_path / "set", shards=2)
+    first, second = sorted(tmp_path.glob("set/train-*"))
+    second.unlink()
+    second.symlink_to(first)
+    convert([first, second], out)
+    assert record_numbers(out) == [*A, *A]
+
+
 def test_the_shards_of_a_set_may_be_named_by_different_paths(tmp_path, monkeypatch, out):
     convert({"train": samples.pair(A)}, tmp_path / "set", shards=2)
     monkeypatch.chdir(tmp_path)

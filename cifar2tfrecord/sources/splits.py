@@ -7,8 +7,6 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from functools import cache
-from pathlib import PurePath
 from typing import NamedTuple
 
 from ..core import names
@@ -90,13 +88,13 @@ def _split_of(images: Images, named: set[str], has_train: bool) -> str:
 
 def group(used: list[Used]) -> dict[str, list[Images]]:
     """Put the files of each split in order, and refuse any that do not clearly belong together."""
+    _refuse_named_twice(used)
     by_split = defaultdict(list)
     for one in used:
         by_split[one.split].append(one)
     if UNCLEAR in by_split:
         raise _unclear(by_split[UNCLEAR], used)
     for members in by_split.values():
-        _refuse_named_twice(members)
         _refuse_merging(members, used)
     if len({split.lower() for split in by_split}) < len(by_split):
         message = f"the splits {listed([*by_split])} include names that differ only in case"
@@ -111,14 +109,19 @@ def _in_order(members: list[Used]) -> list[Images]:
     return [one.images if one.is_split_given else next(in_order) for one in members]
 
 
-def _refuse_named_twice(members: list[Used]) -> None:
-    """Links to files are not followed, since Hugging Face's cache stores equal files once."""
-    real_folder, seen = cache(os.path.realpath), set()
-    for part in (one.images.part for one in members if one.images.is_chosen):
-        path = PurePath(part.name)
-        if (place := (real_folder(path.parent), path.name)) in seen:
-            raise named_twice(part.name)
-        seen.add(place)
+def _refuse_named_twice(used: list[Used]) -> None:
+    """A file gives its records once, by whatever path and to whatever split.
+
+    It may come again only as another piece of a set that states its own splits. One parquet file
+    can hold several, and equal shards are links to one file in Hugging Face's cache.
+    """
+    by_file = defaultdict(list)
+    for images in (one.images for one in used if one.images.is_chosen):
+        by_file[os.path.realpath(images.part.name)].append(images)
+    for uses in by_file.values():
+        pieces = {(images.file.name, images.split) for images in uses if images.split}
+        if len(uses) > max(1, len(pieces)):
+            raise named_twice(uses[-1].part.name)
 
 
 def _refuse_merging(members: list[Used], used: list[Used]) -> None:
