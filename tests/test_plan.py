@@ -613,6 +613,15 @@ def test_equal_shards_of_one_set_may_be_links_to_one_file(tmp_path, out):
     assert record_numbers(out) == [*A, *A]
 
 
+def test_a_manifest_beside_some_of_its_shards_is_not_passed_over(tmp_path, out):
+    folder = tmp_path / "set"
+    convert({"train": pair(A), "test": pair(B)}, folder, index=True)
+    with refused("is named twice"):
+        convert([folder / "manifest.json", *sorted(folder.glob("test-*"))], out)
+    convert(sorted(folder.iterdir()), out)
+    assert (record_numbers(out), record_numbers(out, "test")) == ([*A], [*B])
+
+
 def test_the_shards_of_a_set_may_be_named_by_different_paths(tmp_path, monkeypatch, out):
     convert({"train": samples.pair(A)}, tmp_path / "set", shards=2)
     monkeypatch.chdir(tmp_path)

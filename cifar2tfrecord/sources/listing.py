@@ -70,11 +70,15 @@ def named_twice(path: str) -> CifarError:
 
 def _without_companions(paths: Sequence[Location]) -> list[Location]:
     """A shell's `*` also brings the class names, the readme and the files beside our shards."""
-    with_shards = {path.folder for path in paths if manifests.SHARD_NAME.fullmatch(path.name)}
+
+    def are_all_shards_named(folder: Location) -> bool:
+        with errors_about(folder.path or "."):
+            shards = {name for name in folder.entries() if manifests.SHARD_NAME.fullmatch(name)}
+        return bool(shards) and shards <= {p.name for p in paths if p.folder == folder.path}
 
     def is_companion(path: Location) -> bool:
         if path.name in (manifests.NAME, "index"):
-            return path.folder in with_shards
+            return are_all_shards_named(Location(path.folder, path.storage))
         is_text = path.lower_name in NAMES_FILES or path.lower_name.startswith("readme")
         return bool(is_text or manifests.SIDECAR_NAME.fullmatch(path.name)) and path.is_file
 
