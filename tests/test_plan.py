@@ -622,6 +622,13 @@ def test_a_manifest_beside_some_of_its_shards_is_not_passed_over(tmp_path, out):
     assert (record_numbers(out), record_numbers(out, "test")) == ([*A], [*B])
 
 
+def test_what_another_split_uses_is_not_called_ignored(tmp_path, out):
+    folder = tmp_path / "set"
+    convert({"train": pair(A), "validation": pair(B), "test": pair(C)}, folder, shards=1)
+    ignored = convert({"train": folder, "test": folder}, out).ignored
+    assert {file.path for file in ignored} == {str(folder / "validation-00000-of-00001.tfrecords")}
+
+
 def test_the_shards_of_a_set_may_be_named_by_different_paths(tmp_path, monkeypatch, out):
     convert({"train": samples.pair(A)}, tmp_path / "set", shards=2)
     monkeypatch.chdir(tmp_path)

@@ -26,6 +26,7 @@ def ignored_in(
     """Yield the ignored files that are worth a mention, and report those that cannot be ignored."""
     supplied = {one.split for one in used}
     used_files = {one.images.file for one in used}
+    used_parts = {one.images.part.name for one in used}  # NAME=PATH may use what another left out.
     label_files = {file for one in used for file in one.images.label_files}
     data_sets, patterns = set(map(data_set_of, listing.images)), _name_patterns(listing)
 
@@ -46,7 +47,7 @@ def ignored_in(
         if not may_be_ignored(other):
             advice = "If it is no part of the data, move it away or name the other files"
             on_fault(replace(fault, hint=f"{fault.hint}. {advice}" if fault.hint else advice))
-        elif other.why != Why.UNRELATED:
+        elif other.why != Why.UNRELATED and fault.file not in used_parts:
             yield Ignored(fault.file or other.file.path, fault.message, other.why == Why.REDUNDANT)
 
 
