@@ -629,6 +629,13 @@ def test_what_another_split_uses_is_not_called_ignored(tmp_path, out):
     assert {file.path for file in ignored} == {str(folder / "validation-00000-of-00001.tfrecords")}
 
 
+def test_verify_counts_a_set_once_however_its_folder_is_written(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    convert({"train": pair(A)}, "set")
+    result = verify(["set", "./set/", tmp_path / "set"])
+    assert (result.ok, [split.records for split in result.splits]) == (True, [len(A)])
+
+
 def test_the_shards_of_a_set_may_be_named_by_different_paths(tmp_path, monkeypatch, out):
     convert({"train": samples.pair(A)}, tmp_path / "set", shards=2)
     monkeypatch.chdir(tmp_path)

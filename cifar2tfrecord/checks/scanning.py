@@ -1,5 +1,6 @@
 """Read sets of shards to the end, going on past faults wherever that is possible."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -31,7 +32,8 @@ def plan_sets(
 ) -> Iterator[tuple[Plan, bool]]:
     """Yield a plan for each set of shards, and whether it was given as whole folders."""
     by_split = defaultdict(list)
-    for split, path in dict.fromkeys(paths):
+    distinct = {(split, os.path.realpath(path)): path for split, path in paths}
+    for (split, _), path in distinct.items():
         with reporting_to(on_fault):
             Location(path).require()
             by_split[split].append(Location(path))
