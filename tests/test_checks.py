@@ -334,8 +334,8 @@ def test_each_set_keeps_its_allowed_overlap_however_its_folder_is_written(tmp_pa
     convert({"train": second, "test": second}, "b", allow="overlap")
     convert({"train": first}, "c")
     assert inspect(["train=a", "train=b", "test=./a", f"test={tmp_path / 'b'}"]).warnings == []
-    with refused("40 of the 80 test images are also in train"):
-        convert(["train=b", "train=c", "test=a", "test=b"], "both")
+    with refused("40 of the 80 test images are also in train; this one is c"):
+        convert(["train=a", "train=b", "train=c", "test=a", "test=b"], "both", allow="copies")
 
 
 def test_stratify_is_not_passed_on_to_a_new_validation_split(tmp_path, out):

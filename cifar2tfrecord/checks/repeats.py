@@ -61,11 +61,13 @@ def overlap(data: HashedDataset) -> Iterator[CifarError]:
         held = hashes.fingerprints[indices]
         leaked = np.flatnonzero(_is_leaked(hashes, train, train_indices)[indices] & (held != BLACK))
         if len(leaked) >= max(MAX_OVERLAP * len(held), min(MIN_OVERLAP_IMAGES, len(held))):
-            twin = np.argmax(train.fingerprints[train_indices] == held[leaked[0]])
-            twin_part, twin_record = train.locate(train_indices[twin])
+            part, record = hashes.locate(indices[leaked[0]])
+            is_twin = train.fingerprints == held[leaked[0]]
+            if hashes is not train and "overlap" in part.choices.allow:
+                is_twin &= ~train.is_listed_in(part.manifest_folder)
+            twin_part, twin_record = train.locate(train_indices[is_twin[train_indices].argmax()])
             example = twin_part.fault(twin_record, "").finding.removesuffix(": ")
             count = f"{len(leaked):,} of the {len(held):,} {name} images are also in train"
-            part, record = hashes.locate(indices[leaked[0]])
             hint = "scores on that split would be too high; take those images out of one of the two"
             if origin == TRAIN:
                 hint = "train repeats its images; cut the validation split before you oversample"
@@ -81,7 +83,8 @@ def _is_leaked(
         return is_leaked
     allowed = [hashed.part for hashed in hashes.parts if "overlap" in hashed.part.choices.allow]
     for folder in {part.manifest_folder for part in allowed}:
-        own, others = hashes.is_listed_in(folder), ~train.is_listed_in(folder)
+        own = hashes.is_listed_in(folder)
+        others = train_indices[~train.is_listed_in(folder)[train_indices]]
         is_leaked[own] &= np.isin(hashes.fingerprints[own], train.fingerprints[others])
     return is_leaked
 
