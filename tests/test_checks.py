@@ -327,6 +327,25 @@ def test_an_allowed_overlap_does_not_cover_a_split_that_is_held_out_later(tmp_pa
         convert(out, tmp_path / "again", validation=10)
 
 
+@pytest.mark.parametrize("shards", [2, 3, 8])
+def test_shards_that_are_joined_with_their_own_source_are_copies(tmp_path, out, shards):
+    parts = {f"part_{n}.npz": samples.npz(PICTURES[n:50:2], CLASSES[n:50:2]) for n in (0, 1)}
+    source, made = write(tmp_path / "source", parts), tmp_path / "made"
+    convert(source, made, shards=shards)
+    for both in [source, made], [made, source]:
+        with refused("they would be there twice"):
+            convert({"train": both}, out)
+        with refused("they would be there twice"):
+            load_arrays({"train": both})
+
+
+def test_shards_that_repeat_part_of_a_file_are_oversampling(tmp_path, out):
+    source = samples.saved(tmp_path / "all.npz", samples.npz(PICTURES[:50], CLASSES[:50]))
+    convert((PICTURES[:20], CLASSES[:20]), tmp_path / "some")
+    convert({"train": [source, tmp_path / "some"]}, out)
+    assert len(load_arrays(out)[0]) == 70
+
+
 def test_each_set_keeps_its_allowed_overlap_however_its_folder_is_written(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     first, second = (PICTURES[:40], CLASSES[:40]), (PICTURES[40:80], CLASSES[40:80])

@@ -198,12 +198,18 @@ def test_an_output_that_is_named_like_a_data_file_is_refused(source, tmp_path, n
     assert convert(source, tmp_path / name).splits["test"].records == 4
 
 
-@pytest.mark.parametrize("split", ["train", "adv"])
-def test_the_same_records_are_not_added_twice(converted, tmp_path, split):
+@pytest.mark.parametrize(
+    ("split", "message"),
+    [
+        ("train", "more.bin: its images are all in the folder's train split already"),
+        ("adv", "has the same records as the files from .*more.bin on"),
+    ],
+)
+def test_the_same_records_are_not_added_twice(converted, tmp_path, split, message):
     more = samples.saved(tmp_path / "more.bin", samples.rows([50, 51]))
     sources = [converted / "manifest.json", f"{split}={more}"]
     convert(sources, converted, overwrite=True)
-    with refused(f"more.bin: its images are all in the folder's {split} split already"):
+    with refused(message):
         convert(sources, converted, overwrite=True)
     convert(sources, converted, overwrite=True, allow="copies")
     assert samples.record_numbers(converted, split)[-4:] == [50, 51, 50, 51]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import starmap
+from itertools import islice, starmap
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,15 +32,36 @@ class Duplicates:
 def copies(data: HashedDataset) -> Iterator[CifarError]:
     """Find files of one split that have the same records."""
     for split in data.splits.values():
-        first_with: dict[bytes, Part] = {}
-        for hashed in split.parts:
-            part = hashed.part
-            content = hashed.fingerprints.tobytes() + hashed.labels[LABEL].tobytes()
-            first = first_with.setdefault(content, part)
-            # Oversampled data may well fill two shards of one manifest alike.
-            if first is not part and not part.shares_a_manifest_with(first):
-                yield _copy(part.name, first.name)
-            yield from starmap(_copy, part.copied_files())
+        yield from list(_copied_files(split)) or islice(_copied_sets(split), 1)
+
+
+def _copied_files(split: HashedSplit) -> Iterator[CifarError]:
+    first_with: dict[bytes, Part] = {}
+    for hashed in split.parts:
+        part = hashed.part
+        content = hashed.fingerprints.tobytes() + hashed.labels[LABEL].tobytes()
+        first = first_with.setdefault(content, part)
+        # Oversampled data may well fill two shards of one manifest alike.
+        if first is not part and not part.shares_a_manifest_with(first):
+            yield _copy(part.name, first.name)
+        yield from starmap(_copy, part.copied_files())
+
+
+def _copied_sets(split: HashedSplit) -> Iterator[CifarError]:
+    """No shard equals a file of its source, so a manifest's shards are also compared together."""
+    edges, columns = np.array(split.edges), (split.fingerprints, split.labels[LABEL])
+    for folder in dict.fromkeys(filter(None, (h.part.manifest_folder for h in split.parts))):
+        own = np.flatnonzero(split.is_listed_in(folder))
+        starts = np.intersect1d(edges, edges - len(own))  # of as many records, in whole files
+        for start in starts[split.fingerprints[starts] == split.fingerprints[own[0]]]:
+            other = np.arange(start, start + len(own))
+            if start not in own and all(np.array_equal(c[own], c[other]) for c in columns):
+                yield CifarError(
+                    "its set of shards has the same records as the files from "
+                    f"{split.locate(start)[0].name} on, so they would be there twice",
+                    "give either the shards or their source",
+                    split.locate(own[0])[0].name,
+                )
 
 
 def _copy(name: str, original: str) -> CifarError:
