@@ -88,7 +88,6 @@ def _split_of(images: Images, named: set[str], has_train: bool) -> str:
 
 def group(used: list[Used]) -> dict[str, list[Images]]:
     """Put the files of each split in order, and refuse any that do not clearly belong together."""
-    _refuse_named_twice(used)
     by_split = defaultdict(list)
     for one in used:
         by_split[one.split].append(one)
@@ -109,7 +108,7 @@ def _in_order(members: list[Used]) -> list[Images]:
     return [one.images if one.is_split_given else next(in_order) for one in members]
 
 
-def _refuse_named_twice(used: list[Used]) -> None:
+def refuse_named_twice(used: list[Used]) -> None:
     """A file gives its records once, by whatever path and to whatever split.
 
     It may come again only as another piece of a set that states its own splits. One parquet file
