@@ -636,6 +636,17 @@ def test_verify_counts_a_set_once_however_its_folder_is_written(tmp_path, monkey
     assert (result.ok, [split.records for split in result.splits]) == (True, [len(A)])
 
 
+@posix_only
+def test_verify_checks_a_set_whose_shards_are_links_to_those_of_another(tmp_path, out):
+    convert({"train": pair(A)}, out, shards=2)
+    linked = shutil.copytree(out, tmp_path / "linked", copy_function=os.symlink)
+    first, second = sorted(linked.glob("train-*"))
+    second.unlink()
+    shards = sorted(out.glob("train-*"))
+    for paths in [first, *shards], [*shards, first]:
+        assert [fault.message for fault in verify(paths).faults] == ["the shard is missing"]
+
+
 def test_the_shards_of_a_set_may_be_named_by_different_paths(tmp_path, monkeypatch, out):
     convert({"train": samples.pair(A)}, tmp_path / "set", shards=2)
     monkeypatch.chdir(tmp_path)

@@ -32,8 +32,7 @@ def plan_sets(
 ) -> Iterator[tuple[Plan, bool]]:
     """Yield a plan for each set of shards, and whether it was given as whole folders."""
     by_split = defaultdict(list)
-    distinct = {(split, os.path.realpath(path)): path for split, path in paths}
-    for (split, _), path in distinct.items():
+    for split, path in _without_repeats(paths):
         with reporting_to(on_fault):
             Location(path).require()
             by_split[split].append(Location(path))
@@ -48,6 +47,15 @@ def plan_sets(
             plan = make_plan(listings, "only shards", on_fault)
             if plan.splits:
                 yield plan, all(listing.searched for listing in listings)
+
+
+def _without_repeats(paths: Sequence[tuple[str | None, str]]) -> list[tuple[str | None, str]]:
+    """Links to files are not followed, as the shards of two sets may be links to one file."""
+    first_with: dict[object, tuple[str | None, str]] = {}
+    for split, path in paths:
+        folder, name = (path, "") if os.path.isdir(path) else os.path.split(path)
+        first_with.setdefault((split, os.path.realpath(folder), name), (split, path))
+    return list(first_with.values())
 
 
 def _by_set(listing: Listing, on_fault: OnFault) -> dict[object, list[Content]]:
