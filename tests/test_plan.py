@@ -590,17 +590,23 @@ def test_a_folder_that_is_given_twice_is_refused(tmp_path, monkeypatch, out, spl
 
 @posix_only
 @pytest.mark.parametrize("name", ["a.npz", "set/train-00000-of-00001.tfrecords", "pictures"])
-def test_a_file_cannot_be_given_to_a_second_split(tmp_path, out, name):
+def test_a_link_to_a_file_that_is_given_names_it_twice(tmp_path, out, name):
     samples.saved(tmp_path / "a.npz", as_npz(A))
     write(tmp_path / "pictures", classes("cat", "dog"))
-    convert({"train": samples.pair(A)}, tmp_path / "set", shards=1)
+    convert({"train": pair(A)}, tmp_path / "set", shards=1)
     original = tmp_path / name
-    with refused("is named twice"):
-        convert({"train": original, "holdout": original}, out)
-    link = tmp_path / f"link{original.suffix}"
+    link = write(tmp_path / "more", {}) / f"holdout{original.suffix}"
     link.symlink_to(original)
-    with refused("is named twice"):
-        convert({"train": original, "holdout": link}, out)
+    for source in [original, link], {"train": [original, link]}:
+        with refused("is named twice"):
+            convert(source, out)
+
+
+def test_one_file_may_be_both_the_validation_and_the_test_split(saved, out):
+    folder = saved({"a.npz": as_npz(A), "b.npz": as_npz(B)})
+    held_out = folder / "b.npz"
+    convert({"train": folder / "a.npz", "validation": held_out, "test": held_out}, out)
+    assert record_numbers(out, "validation") == record_numbers(out, "test") == [*B]
 
 
 @posix_only

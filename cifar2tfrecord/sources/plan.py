@@ -44,8 +44,6 @@ def make_plan(listings: Sequence[Listing], wanted: Wanted, on_fault: OnFault = f
     ignored: list[Ignored] = []
     for listing in listings:
         ignored += ignoring.ignored_in(listing, used, shared, on_fault)
-    if len(listings) > 1 or not all(listing.searched for listing in listings):
-        splits.refuse_named_twice(used)  # It is slow on many files, and one folder names each once.
     by_split = splits.group(used)
     for listing in listings:
         if listing.searched:

@@ -27,6 +27,7 @@ class Used(NamedTuple):
     split: str
     is_split_given: bool  # whether the user said which split it is
     is_file_given: bool  # whether the user named the file, and not a folder above it
+    listing: int  # the number of the listing that has it
 
 
 Series = dict[Hashable, list[Used]]
@@ -62,18 +63,18 @@ def keep_given_split(listing: Listing, shared: set[str]) -> Listing:
 def assign(listings: Sequence[Listing], shared: set[str]) -> list[Used]:
     seen = {i.file for listing in listings for i in listing.images if i.is_chosen}
     found = []
-    for listing in listings:
+    for number, listing in enumerate(listings):
         for images in listing.images:
             if images.is_chosen:
-                found.append((images, listing.given_split, not listing.searched))
+                found.append((images, listing.given_split, not listing.searched, number))
             elif images.file not in seen:  # It only shows verify what the whole set is.
-                found.append((images, None if images.split else listing.given_split, True))
+                found.append((images, None if images.split else listing.given_split, True, number))
                 seen.add(images.file)
-    named = [{given} if given else named_splits(images, shared) for images, given, _ in found]
+    named = [{given} if given else named_splits(images, shared) for images, given, *_ in found]
     has_train = {names.TRAIN} in named
     return [
-        Used(images, _split_of(images, splits, has_train), bool(given), is_file_given)
-        for (images, given, is_file_given), splits in zip(found, named, strict=True)
+        Used(images, _split_of(images, splits, has_train), bool(given), is_file_given, number)
+        for (images, given, is_file_given, number), splits in zip(found, named, strict=True)
     ]
 
 
@@ -92,8 +93,10 @@ def group(used: list[Used]) -> dict[str, list[Images]]:
     for one in used:
         by_split[one.split].append(one)
     if UNCLEAR in by_split:
+        _refuse_named_twice(used)  # The hint must not make a split out of a repeated file.
         raise _unclear(by_split[UNCLEAR], used)
     for members in by_split.values():
+        _refuse_named_twice(members)
         _refuse_merging(members, used)
     if len({split.lower() for split in by_split}) < len(by_split):
         message = f"the splits {listed([*by_split])} include names that differ only in case"
@@ -108,18 +111,16 @@ def _in_order(members: list[Used]) -> list[Images]:
     return [one.images if one.is_split_given else next(in_order) for one in members]
 
 
-def refuse_named_twice(used: list[Used]) -> None:
-    """A file gives its records once, by whatever path and to whatever split.
-
-    It may come again only as another piece of a set that states its own splits. One parquet file
-    can hold several, and equal shards are links to one file in Hugging Face's cache.
-    """
+def _refuse_named_twice(files: list[Used]) -> None:
+    if len({one.listing for one in files}) == 1 and not files[0].is_file_given:
+        return  # One folder names each file once. Links in it are left to the check for copies.
     by_file = defaultdict(list)
-    for images in (one.images for one in used if one.images.is_chosen):
+    for images in (one.images for one in files if one.images.is_chosen):
         by_file[os.path.realpath(images.part.name)].append(images)
     for uses in by_file.values():
-        pieces = {(images.file.name, images.split) for images in uses if images.split}
-        if len(uses) > max(1, len(pieces)):
+        # Equal shards of one manifest are links to one file in Hugging Face's cache.
+        shards = {images.file.name for images in uses if images.part.manifest_folder}
+        if len(uses) > max(1, len(shards)):
             raise named_twice(uses[-1].part.name)
 
 
