@@ -622,7 +622,7 @@ def test_equal_shards_of_one_set_may_be_links_to_one_file(tmp_path, out):
 def test_a_manifest_beside_some_of_its_shards_is_not_passed_over(tmp_path, out):
     folder = tmp_path / "set"
     convert({"train": pair(A), "test": pair(B)}, folder, index=True)
-    with refused("is named twice"):
+    with refused("manifest.json: is given together with only some of its shards"):
         convert([folder / "manifest.json", *sorted(folder.glob("test-*"))], out)
     convert(sorted(folder.iterdir()), out)
     assert (record_numbers(out), record_numbers(out, "test")) == ([*A], [*B])

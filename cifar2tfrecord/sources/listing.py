@@ -70,24 +70,34 @@ def named_twice(path: str) -> CifarError:
 
 def _without_companions(paths: Sequence[Location]) -> list[Location]:
     """A shell's `*` also brings the class names, the readme and the files beside our shards."""
-
-    def are_all_shards_named(folder: Location) -> bool:
-        with errors_about(folder.path or "."):
-            shards = {name for name in folder.entries() if manifests.SHARD_NAME.fullmatch(name)}
-        return bool(shards) and shards <= {p.name for p in paths if p.folder == folder.path}
+    shards = {path for path in paths if manifests.SHARD_NAME.fullmatch(path.name)}
+    with_shards = {shard.folder for shard in shards}
 
     def is_companion(path: Location) -> bool:
         if path.name in (manifests.NAME, "index"):
-            return are_all_shards_named(Location(path.folder, path.storage))
+            return path.folder in with_shards
         is_text = path.lower_name in NAMES_FILES or path.lower_name.startswith("readme")
         return bool(is_text or manifests.SIDECAR_NAME.fullmatch(path.name)) and path.is_file
 
     for path in paths:
         path.require()
+        if path.name == manifests.NAME and path.folder in with_shards:
+            _require_every_shard(path, shards)
     kept = [path for path in paths if not is_companion(path)]
     if not kept:
         raise CifarError("holds no images", "name the data's files, or their folder", paths[0].path)
     return kept
+
+
+def _require_every_shard(manifest: Location, named: set[Location]) -> None:
+    """The manifest asks for the whole set, and a few of its shards ask for less."""
+    with errors_about(manifest.folder or "."):
+        present = Location(manifest.folder, manifest.storage).entries()
+    own = {shard.name for shard in named if shard.folder == manifest.folder}
+    if any(manifests.SHARD_NAME.fullmatch(name) and name not in own for name in present):
+        message = "is given together with only some of its shards"
+        hint = "give the manifest alone for the whole set, or the shards alone"
+        raise CifarError(message, hint, manifest.path)
 
 
 def _identify_named(files: list[Location], scratch: Scratch, wanted: Wanted) -> list[Content]:
