@@ -59,7 +59,7 @@ def _copied_sets(split: HashedSplit) -> Iterator[CifarError]:
                 yield CifarError(
                     "its set of shards has the same records as the files from "
                     f"{split.locate(start)[0].name} on, so they would be there twice",
-                    "give either the shards or their source",
+                    "leave that set of shards out",
                     split.locate(own[0])[0].name,
                 )
 
