@@ -632,7 +632,7 @@ def test_what_another_split_uses_is_not_called_ignored(tmp_path, out):
     folder = tmp_path / "set"
     convert({"train": pair(A), "validation": pair(B), "test": pair(C)}, folder, shards=1)
     ignored = convert({"train": folder, "test": folder}, out).ignored
-    assert {file.path for file in ignored} == {str(folder / "validation-00000-of-00001.tfrecords")}
+    assert [file.path for file in ignored] == [str(folder / "validation-00000-of-00001.tfrecords")]
 
 
 def test_verify_counts_a_set_once_however_its_folder_is_written(tmp_path, monkeypatch):

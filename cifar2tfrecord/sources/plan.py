@@ -50,7 +50,7 @@ def make_plan(listings: Sequence[Listing], wanted: Wanted, on_fault: OnFault = f
             _refuse_gaps(listing, listing.searched, used)
     train = [one for one in used if one.split == names.TRAIN]
     is_named = any(one.is_split_given or named_splits(one.images, shared) for one in train)
-    return Plan(by_split, ignored, is_train_assumed=not is_named)
+    return Plan(by_split, list(dict.fromkeys(ignored)), is_train_assumed=not is_named)
 
 
 def _one_data_set(listing: Listing, wanted: Wanted, on_fault: OnFault) -> Listing:

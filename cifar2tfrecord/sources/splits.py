@@ -51,7 +51,7 @@ def keep_given_split(listing: Listing, shared: set[str]) -> Listing:
                 raise CifarError(message, "give it with no name, or name its files", path)
             left_out |= {part for part in by_part if by_part[part] != {given}}
 
-    reason, contents = f"is not the {given} split, which was asked for", []
+    reason, contents = "is in a split that was not asked for", []
     for content in listing.contents:
         if isinstance(content, Images) and content.part in left_out:
             fault = CifarError(reason, file=content.part.name)
