@@ -202,7 +202,7 @@ def test_an_output_that_is_named_like_a_data_file_is_refused(source, tmp_path, n
     ("split", "message"),
     [
         ("train", "more.bin: its images are all in the folder's train split already"),
-        ("adv", "has the same records as the files from .*more.bin on"),
+        ("adv", "more.bin: the shards in .* already have the 2 records"),
     ],
 )
 def test_the_same_records_are_not_added_twice(converted, tmp_path, split, message):

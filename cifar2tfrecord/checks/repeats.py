@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..core.block import LABEL, Indices
 from ..core.dataset import Part
 from ..core.errors import REFETCH, CifarError
+from ..core.messages import counted
 from ..core.names import TEST, TRAIN, VALIDATION, splits_in
 from .damage import BLACK
 from .hashing import Fingerprints, HashedDataset, HashedSplit
@@ -57,10 +58,10 @@ def _copied_sets(split: HashedSplit) -> Iterator[CifarError]:
             other = np.arange(start, start + len(own))
             if start not in own and all(np.array_equal(c[own], c[other]) for c in columns):
                 yield CifarError(
-                    "its set of shards has the same records as the files from "
-                    f"{split.locate(start)[0].name} on, so they would be there twice",
-                    "leave that set of shards out",
-                    split.locate(own[0])[0].name,
+                    f"the shards in {folder} already have the {counted(len(own), 'record')} "
+                    "from this file on, so they would be there twice",
+                    "keep the shards, and do not add those records again",
+                    split.locate(start)[0].name,
                 )
 
 
