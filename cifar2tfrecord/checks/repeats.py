@@ -50,13 +50,13 @@ def _copied_files(split: HashedSplit) -> Iterator[CifarError]:
 
 def _copied_sets(split: HashedSplit) -> Iterator[CifarError]:
     """No shard equals a file of its source, so a manifest's shards are also compared together."""
-    edges, columns = np.array(split.edges), (split.fingerprints, split.labels[LABEL])
+    edges, columns = set(split.edges), (split.fingerprints, split.labels[LABEL])
     for folder in dict.fromkeys(filter(None, (h.part.manifest_folder for h in split.parts))):
         own = np.flatnonzero(split.is_listed_in(folder))
-        starts = np.intersect1d(edges, edges - len(own))  # of as many records, in whole files
-        for start in starts[split.fingerprints[starts] == split.fingerprints[own[0]]]:
-            other = np.arange(start, start + len(own))
-            if start not in own and all(np.array_equal(c[own], c[other]) for c in columns):
+        for start in (edge for edge in split.edges if edge + len(own) in edges):
+            if split.fingerprints[start] != split.fingerprints[own[0]] or start in own:
+                continue
+            if all(np.array_equal(column[own], column[start:][: len(own)]) for column in columns):
                 yield CifarError(
                     f"the shards in {folder} already have the {counted(len(own), 'record')} "
                     "from this file on, so they would be there twice",
