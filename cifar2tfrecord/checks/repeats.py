@@ -84,10 +84,9 @@ def overlap(data: HashedDataset) -> Iterator[CifarError]:
         leaked = np.flatnonzero(_is_leaked(hashes, train, train_indices)[indices] & (held != BLACK))
         if len(leaked) >= max(MAX_OVERLAP * len(held), min(MIN_OVERLAP_IMAGES, len(held))):
             part, record = hashes.locate(indices[leaked[0]])
-            is_twin = train.fingerprints == held[leaked[0]]
-            if hashes is not train and "overlap" in part.choices.allow:
-                is_twin &= ~train.is_listed_in(part.manifest_folder)
-            twin_part, twin_record = train.locate(train_indices[is_twin[train_indices].argmax()])
+            compared = _train_to_compare(part, hashes, train, train_indices)
+            twin = np.argmax(train.fingerprints[compared] == held[leaked[0]])
+            twin_part, twin_record = train.locate(compared[twin])
             example = twin_part.fault(twin_record, "").finding.removesuffix(": ")
             count = f"{len(leaked):,} of the {len(held):,} {name} images are also in train"
             hint = "scores on that split would be too high; take those images out of one of the two"
@@ -101,14 +100,21 @@ def _is_leaked(
 ) -> NDArray[np.bool_]:
     """Whether each record is also in train, apart from overlaps that its manifest allows."""
     is_leaked = _is_in(hashes.fingerprints, np.sort(train.fingerprints[train_indices]))
-    if hashes is train:
-        return is_leaked
     allowed = [hashed.part for hashed in hashes.parts if "overlap" in hashed.part.choices.allow]
-    for folder in {part.manifest_folder for part in allowed}:
+    for folder, part in {part.manifest_folder: part for part in allowed}.items():
         own = hashes.is_listed_in(folder)
-        others = train_indices[~train.is_listed_in(folder)[train_indices]]
-        is_leaked[own] &= np.isin(hashes.fingerprints[own], train.fingerprints[others])
+        compared = _train_to_compare(part, hashes, train, train_indices)
+        is_leaked[own] &= np.isin(hashes.fingerprints[own], train.fingerprints[compared])
     return is_leaked
+
+
+def _train_to_compare(
+    part: Part, hashes: HashedSplit, train: HashedSplit, train_indices: Indices
+) -> Indices:
+    """An allowed overlap covers only the train shards of the same manifest, and no later cut."""
+    if hashes is train or "overlap" not in part.choices.allow:
+        return train_indices
+    return train_indices[~train.is_listed_in(part.manifest_folder)[train_indices]]
 
 
 def count_duplicates(splits: Mapping[str, HashedSplit]) -> dict[str, Duplicates]:
