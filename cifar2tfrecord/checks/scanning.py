@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 from pathlib import PurePath
 from typing import cast
@@ -52,9 +53,10 @@ def plan_sets(
 def _without_repeats(paths: Sequence[tuple[str | None, str]]) -> list[tuple[str | None, str]]:
     """Links to files are not followed, as the shards of two sets may be links to one file."""
     first_with: dict[object, tuple[str | None, str]] = {}
+    real_folder = cache(os.path.realpath)
     for split, path in paths:
         folder, name = (path, "") if os.path.isdir(path) else os.path.split(path)
-        first_with.setdefault((split, os.path.realpath(folder), name), (split, path))
+        first_with.setdefault((split, real_folder(folder), name), (split, path))
     return list(first_with.values())
 
 
