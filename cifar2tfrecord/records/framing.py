@@ -25,6 +25,12 @@ Read = Callable[[int], bytes]
 _USUAL_RECORD = 3130
 _RECORDS_PER_READ = 512  # With fewer, the reading threads wait longer for the interpreter's lock.
 
+_MASK_DELTA = np.uint32(0xA282EAD8)
+# Any bytes that are followed by their own CRC have this CRC.
+_RESIDUE = 0x48674BC7
+# These bytes take a CRC from the residue back to 0, which is where every CRC starts.
+_RESTART = np.frombuffer(bytes.fromhex("38b498b7 00000000 54641f64"), np.uint8)
+
 
 class Records(NamedTuple):
     """Consecutive whole records, as the offsets and sizes of their payloads in a buffer."""
@@ -107,16 +113,31 @@ def split(read: Read) -> Iterator[Records]:
 
 def damaged(records: Records) -> list[int]:
     """The indices of the records that do not match their checksums."""
+    if len(records.starts) > 1 and _all_intact(records):
+        return []
     view, ends = records.buffer.data, records.starts + records.sizes
     spans = zip(records.starts.tolist(), ends.tolist(), strict=True)
     found = _checksums([view[start:end] for start, end in spans])
     wrong = found != windows(records.buffer, FOOTER)[ends]
-    return np.flatnonzero(wrong.any(axis=1)).tolist() if wrong.any() else []
+    return np.flatnonzero(wrong.any(axis=1)).tolist()
 
 
 def windows(buffer: Bytes, width: int) -> Bytes:
     """A view whose row i is the `width` bytes that start at byte i."""
     return np.ndarray((buffer.size - width + 1, width), np.uint8, buffer.data, strides=(1, 1))
+
+
+def _all_intact(records: Records) -> bool:
+    """Check all the records with one CRC, as a call for each keeps the other threads waiting.
+
+    In a copy, each checksum is unmasked, so that the CRC is the residue at the end of a good
+    record, and each header is replaced by bytes that restart it. An error carries on to the end.
+    """
+    ends = records.starts + records.sizes
+    joined = records.buffer[: ends[-1] + FOOTER].copy()
+    windows(joined, FOOTER)[ends] = _unmasked(windows(joined, FOOTER)[ends])
+    windows(joined, HEADER)[records.starts - HEADER] = _RESTART
+    return crc32c(joined.data[records.starts[0] :]) == _RESIDUE
 
 
 def _edges(data: bytes) -> Indices:
@@ -165,5 +186,11 @@ def _header(size: int) -> bytes:
 def _checksums(payloads: Iterable[bytes | memoryview]) -> Bytes:
     """The masked CRC32C of each payload, as rows of four bytes."""
     crcs = np.fromiter(map(crc32c, payloads), np.uint32)
-    masked = ((crcs >> 15) | (crcs << 17)) + np.uint32(0xA282EAD8)
+    masked = ((crcs >> 15) | (crcs << 17)) + _MASK_DELTA
     return masked.astype("<u4").view(np.uint8).reshape(-1, 4)
+
+
+def _unmasked(checksums: Bytes) -> Bytes:
+    rotated = checksums.view("<u4") - _MASK_DELTA
+    crcs: Bytes = ((rotated << 15) | (rotated >> 17)).astype("<u4").view(np.uint8)
+    return crcs
