@@ -98,6 +98,12 @@ def test_with_no_seed_numpys_global_generator_governs(converted, load):
     assert len({*two_seeds(1), *two_seeds(2)}) == 4
 
 
+def test_the_callers_numpy_buffer_size_is_left_alone():
+    before = np.getbufsize()
+    batches = load_batches((NOISE, [0] * 50), batch_size=20, normalize=(0.5, 0.25))
+    assert [np.getbufsize() for _ in batches] == [before] * 3
+
+
 def test_normalize_uses_the_train_splits_statistics_and_pads_with_black(converted):
     train = samples.images(TRAIN) / 255
     mean, std = train.mean(axis=(0, 1, 2)), train.std(axis=(0, 1, 2))

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextvars import Context
 from itertools import batched
 from typing import Any
 
@@ -123,12 +124,15 @@ class Batches:
                 words &= self._masks.take(draw.window[span], axis=0)
             return images
 
+        # With its usual buffer, NumPy would copy the values of `normalize` for each image.
+        unbuffered = Context()
+        unbuffered.run(np.setbufsize, IMAGE_BYTES)
         size = max(1, _RECORDS_PER_GROUP // self._sampler.sampling.batch_size)
         groups = list(batched(spans, size, strict=False))
         for group, cropped in zip(groups, prefetched(crop, groups), strict=True):
             first = group[0][0]
             for start, stop in group:
-                images = self._finished(cropped[start - first : stop - first])
+                images = unbuffered.run(self._finished, cropped[start - first : stop - first])
                 yield images, self._labels(labels[start:stop]), index[start:stop].copy()
 
     def _finished(self, pixels: Bytes) -> Any:
