@@ -37,8 +37,8 @@ _CHECKS_OF_A_SOURCE = ("blank", "damaged", "scrambled", "copies")
 class Scaling(NamedTuple):
     """The default maps [0, 255] to [-0.5, 0.5], with both ends exact."""
 
-    centre: Any = 127.5
-    gain: Any = 1 / 255
+    centre: Any = np.float32(127.5)
+    gain: Any = np.float32(1 / 255)
 
     def apply(self, pixels: Any) -> Any:
         """Scale a float32 tensor, or an array in place. Both give the same result, bit for bit."""
