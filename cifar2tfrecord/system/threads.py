@@ -20,7 +20,7 @@ Progress = Callable[[int, int | None], object]
 
 THREADS = min(8, os.process_cpu_count() or 1)
 
-_JOBS_AHEAD = 4
+_JOBS_AHEAD = 2
 _RECORDS_PER_THREAD = 2_000
 _MIN_RECORDS_PER_PART = 100  # On smaller parts, one thread is faster than several.
 
