@@ -48,15 +48,11 @@ def converting():
     rows, large = "60000/rows", "600000/rows"
     tensorflow = f"convert_with_tensorflow {rows}"
     floor = "import, `cp`, `sync`"
-    # Each has a race of its own: whoever follows a large process can be slow to get memory.
-    for name, peer in (
-        (floor, copying(rows)),
-        (LOOP, job(f"convert_with_tfrecord {rows}")),
-        ("`TFRecordWriter`", job(tensorflow)),
-    ):
-        yield Case("the command", command(f"convert {rows} out"), {name: peer})
-    for name, peer in (LOOP, f"convert_with_tfrecord {rows}"), ("`TFRecordWriter`", tensorflow):
-        yield calls("`convert()`", f"ours convert {rows}", {name: peer})
+    peers = {floor: copying(rows), LOOP: job(f"convert_with_tfrecord {rows}")}
+    peers["`TFRecordWriter`"] = job(tensorflow)
+    yield Case("the command", command(f"convert {rows} out"), peers)
+    peers = {LOOP: f"convert_with_tfrecord {rows}", "`TFRecordWriter`": tensorflow}
+    yield calls("`convert()`", f"ours convert {rows}", peers)
     arrays = "memory:60000/npy"
     yield calls("arrays", f"ours convert {arrays}", {LOOP: f"convert_with_tfrecord {arrays}"})
     yield Case("600,000 records", command(f"convert {large} out"), {floor: copying(large)})

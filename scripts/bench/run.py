@@ -28,10 +28,19 @@ def discard_output():
         os.rename("out", Path(tempfile.mkdtemp(dir="discarded"), "out"))
 
 
+def warm_up_memory():
+    """Touch and free 1.5 GB, so that a contender's time does not depend on who ran before it.
+
+    A virtual machine can give idle memory back to its host, which is slow to provide it again.
+    """
+    subprocess.run([sys.executable, "-c", "import numpy; numpy.ones(3 << 29, 'u1')"], check=True)
+
+
 def measure(command, after_imports):
-    """Seconds and peak megabytes, starting from a quiet disk."""
+    """Seconds and peak megabytes, starting from a quiet disk and warm memory."""
     discard_output()
     os.sync()
+    warm_up_memory()
     start = perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     output = process.stdout.read()
