@@ -173,6 +173,13 @@ def test_damage_does_not_hide_a_wrong_label_near_it(out, damaged, wrong, reporte
     assert [fault.record for fault in verify(path).faults] == reported
 
 
+def test_a_zeroed_block_is_placed_at_its_first_record_without_a_manifest(out):
+    path = judge.write(out / "train.tfrecords", judge.examples(range(20)))
+    samples.edit(path, lambda data: data[:4096] + bytes(4096) + data[8192:])
+    with samples.refused("record 1, offset 3130: the record's data"):
+        load_arrays(path)
+
+
 def test_a_label_past_255_is_not_taken_for_the_wide_one_before_it(out):
     payloads = [judge.example(image_raw=IMAGE, label=label) for label in (200, 200 + 128)]
     assert "record 1, offset 3131: label is 328" in findings(

@@ -56,8 +56,14 @@ class Shard(Part):
 
     def count(self) -> int:
         if self.records is None:
-            with self._explained():
-                self.records = max(records.stop for records in self.framed())
+            try:
+                with self._explained():
+                    self.records = max(records.stop for records in self.framed())
+            except CifarError:
+                # Counting checks only lengths. Reading names an earlier fault, if there is one.
+                for _ in self.blocks(0, None):
+                    pass
+                raise
         return self.records
 
     def blocks(self, start: int, stop: int | None) -> Iterator[Block]:
